@@ -1,0 +1,172 @@
+//! The user's repository.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use ralph_core::run::Oid;
+
+use super::{Git, Objects};
+use crate::disk;
+use crate::error::{Error, Result};
+
+#[derive(Debug)]
+pub struct Repo {
+    /// The checkout.
+    pub root: PathBuf,
+    pub git_dir: PathBuf,
+    /// Differs from `git_dir` in a linked worktree.
+    pub common_dir: PathBuf,
+    pub objects: Objects,
+    config: OnceLock<HashMap<String, String>>,
+}
+
+pub struct Merged {
+    /// With conflict markers in the files that conflict.
+    pub tree: Oid,
+    pub conflicts: Vec<String>,
+}
+
+impl Repo {
+    /// The repository that `folder` is in, if any.
+    pub fn discover(folder: &Path) -> Result<Option<Self>> {
+        let found = Git::new(folder)
+            .args(["rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir"])
+            .text();
+        let found = match found {
+            Err(Error::Git { stderr, .. }) if stderr.contains("not a git repository (or any") => return Ok(None),
+            other => other?,
+        };
+        let [root, git_dir, common_dir] =
+            found.lines().map(|line| disk::resolve(Path::new(line))).collect::<Vec<_>>().try_into().map_err(|_| {
+                Error::refused(
+                    "git did not say where the repository is",
+                    "ralph needs git 2.38 or later, and a path without line breaks",
+                )
+            })?;
+        let objects = Objects::new(&root, common_dir.join("ralph/scratch"));
+        Ok(Some(Self { root, git_dir, common_dir, objects, config: OnceLock::new() }))
+    }
+
+    pub fn git(&self) -> Git {
+        Git::new(&self.root)
+    }
+
+    /// Where the journals, logs and locks are.
+    pub fn store(&self) -> PathBuf {
+        self.common_dir.join("ralph")
+    }
+
+    /// The user's settings. Section and key are in lower case.
+    pub fn config(&self) -> &HashMap<String, String> {
+        self.config.get_or_init(|| {
+            let entries = Git::as_configured(&self.root).args(["config", "--list", "-z"]).fields().unwrap_or_default();
+            entries
+                .iter()
+                .map(|entry| entry.split_once('\n').unwrap_or((entry, "true")))
+                .map(|(key, value)| (key.to_owned(), value.to_owned()))
+                .collect()
+        })
+    }
+
+    /// The branch that is checked out.
+    pub fn head(&self) -> Result<Option<String>> {
+        let file = disk::read(&self.git_dir.join("HEAD"))?.unwrap_or_default();
+        let name = match String::from_utf8_lossy(&file).trim().strip_prefix("ref: ") {
+            // With reftables, the file is only a sign.
+            Some("refs/heads/.invalid") => self.git().args(["symbolic-ref", "-q", "HEAD"]).text().ok(),
+            name => name.map(str::to_owned),
+        };
+        Ok(name.and_then(|name| name.strip_prefix("refs/heads/").map(str::to_owned)))
+    }
+
+    pub fn head_commit(&self) -> Result<Option<Oid>> {
+        self.objects.resolve("HEAD")
+    }
+
+    pub fn branch(&self, name: &str) -> Result<Option<Oid>> {
+        self.objects.resolve(&format!("refs/heads/{name}"))
+    }
+
+    pub fn blob(&self, commit: &Oid, path: &str) -> Result<Option<Oid>> {
+        self.objects.resolve(&format!("{commit}:{path}"))
+    }
+
+    pub fn is_ancestor(&self, ancestor: &Oid, commit: &Oid) -> Result<bool> {
+        Ok(ancestor == commit
+            || self.git().args(["merge-base", "--is-ancestor"]).args([ancestor, commit]).succeeds()?)
+    }
+
+    pub fn merge_base(&self, a: &Oid, b: &Oid) -> Option<Oid> {
+        if a == b { Some(a.clone()) } else { self.git().arg("merge-base").args([a, b]).oid().ok() }
+    }
+
+    /// A commit as the user would make it: with their identity, and signed if they sign.
+    pub fn commit(&self, tree: &Oid, parents: &[&Oid], message: &str) -> Result<Oid> {
+        let git = self
+            .git()
+            .arg("commit-tree")
+            .arg(tree)
+            .args(parents.iter().flat_map(|parent| ["-p", &parent.0]))
+            .input(message);
+        let signs = self
+            .config()
+            .get("commit.gpgsign")
+            .is_some_and(|value| ["true", "yes", "on", "1"].contains(&value.to_lowercase().as_str()));
+        if signs { git.arg("-S").in_foreground() } else { git }.oid()
+    }
+
+    pub fn merge(&self, ours: &Oid, theirs: &Oid) -> Result<Merged> {
+        let mut git =
+            self.git().args(["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"]).args([ours, theirs]);
+        let output = git.output()?;
+        let mut fields = super::fields(&output.stdout).map(|field| String::from_utf8_lossy(field).into_owned());
+        // A bad ref exits 1 as a conflict does, but prints no tree.
+        let tree = fields.next().map(Oid).ok_or_else(|| git.failure(&output.stderr))?;
+        let mut conflicts: Vec<_> = fields.collect();
+        if conflicts.is_empty() && !output.status.success() {
+            conflicts.push("a renamed folder".to_owned());
+        }
+        Ok(Merged { tree, conflicts })
+    }
+
+    /// The change from `base` to its child `commit`, applied to `onto`.
+    pub fn replay(&self, base: &Oid, commit: &Oid, onto: &Oid) -> Result<Merged> {
+        if base == onto {
+            return Ok(Merged { tree: self.objects.tree_of(commit)?, conflicts: Vec::new() });
+        }
+        // A sibling makes `base` the merge base even after a rebase, without the `--merge-base` of git 2.40.
+        self.merge(&self.objects.write_commit(&self.objects.tree_of(onto)?, base, "The tip")?, commit)
+    }
+
+    /// Whether git will not have the file: it ignores it, or it lies in a submodule.
+    pub fn shuns(&self, path: &str) -> Result<bool> {
+        let is_nested = ralph_core::paths::ancestors(path).any(|folder| self.root.join(folder).join(".git").exists());
+        Ok(is_nested
+            || path.starts_with(".git/")
+            || self.git().args(["check-ignore", "-q", "--", &format!("./{path}")]).succeeds()?)
+    }
+
+    /// The tracked files with uncommitted changes.
+    pub fn modified(&self) -> Result<Vec<String>> {
+        let entries =
+            self.git().args(["status", "--porcelain", "-z", "--untracked-files=no", "--no-renames"]).fields()?;
+        Ok(entries.iter().map(|entry| entry[3..].to_owned()).collect())
+    }
+
+    /// The checkout other than this one that has `branch` checked out.
+    pub fn other_holder(&self, branch: &str) -> Result<Option<String>> {
+        if !self.common_dir.join("worktrees").exists() {
+            return Ok(None);
+        }
+        let (mut folder, wanted) = (String::new(), format!("branch refs/heads/{branch}"));
+        for line in self.git().args(["worktree", "list", "--porcelain", "-z"]).fields()? {
+            match line.strip_prefix("worktree ") {
+                Some(path) => folder = path.to_owned(),
+                None if line == wanted && disk::resolve(Path::new(&folder)) != self.root => return Ok(Some(folder)),
+                None => {}
+            }
+        }
+        Ok(None)
+    }
+}

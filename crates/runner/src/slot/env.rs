@@ -1,0 +1,130 @@
+//! The environment of what runs in a slot. No variable may lead to the checkout's code or to another slot's.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use ralph_core::stack::{Stack, USERS_PYTHON};
+
+use super::Slot;
+use crate::process::Env;
+use crate::{disk, git, system};
+
+/// What an agent that started ralph tells its own commands. The agents that ralph starts are no part of its session.
+const SESSION: &[&str] = &[
+    "CLAUDECODE",
+    "CLAUDE_PID",
+    "CLAUDE_EFFORT",
+    "AI_AGENT",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_CODE_CHILD_SESSION",
+    "CLAUDE_CODE_MESSAGING_SOCKET",
+    "CLAUDE_CODE_MESSAGING_TOKEN",
+    "CLAUDE_CODE_EXECPATH",
+    "CLAUDE_CODE_SSE_PORT",
+    "CLAUDE_PROJECT_DIR",
+    "CODEX_THREAD_ID",
+    "CODEX_SESSION_ID",
+    "CODEX_SANDBOX",
+    "CODEX_SANDBOX_NETWORK_DISABLED",
+    "CODEX_CI",
+    "GEMINI_CLI",
+    "OPENCODE",
+    "RALPH_ROLE",
+    "RALPH_TASK_ID",
+    "RALPH_ATTEMPT",
+];
+const BIN: &str = if cfg!(windows) { "Scripts" } else { "bin" };
+
+#[derive(Debug)]
+pub struct Environment {
+    checkout: PathBuf,
+    /// The user's virtual environment, and whether it has the checkout installed.
+    venv: Option<(PathBuf, bool)>,
+}
+
+impl Environment {
+    pub fn new(checkout: &Path, manifest_folder: &str) -> Self {
+        let own = checkout.join(manifest_folder).join(".venv");
+        let active = || {
+            env::var_os("VIRTUAL_ENV")
+                .map(PathBuf::from)
+                .or(own.is_dir().then_some(own))
+                .or(env::var_os("CONDA_PREFIX").map(PathBuf::from))
+        };
+        Self {
+            checkout: checkout.to_owned(),
+            venv: active().map(|venv| (leads_to(&venv, checkout), venv)).map(|(leads, venv)| (venv, leads)),
+        }
+    }
+
+    pub fn of(&self, slot: &Slot, stack: &Stack) -> Env {
+        let mut changes: Env = git::INHERITED.iter().chain(SESSION).map(|name| (name.into(), None)).collect();
+        if !slot.is_checkout() {
+            self.isolate(slot.path(), stack, &mut changes);
+        }
+        // An edit of the same size within a second would run a stale `.pyc`.
+        let fixed = [
+            ("PYTHONDONTWRITEBYTECODE", "1".into()),
+            ("RALPH_SLOT", slot.number.to_string().into()),
+            ("PWD", OsString::from(slot.path())),
+        ];
+        changes.extend(fixed.map(|(name, value)| (name.into(), Some(value))));
+        changes
+    }
+
+    fn isolate(&self, slot: &Path, stack: &Stack, changes: &mut Env) {
+        let project = slot.join(&stack.folder);
+        let (users_venv, drop_venv) =
+            self.venv.as_ref().map_or((None, false), |(venv, leads)| (Some(venv), *leads || stack.is_python));
+        let holds_home = system::home().is_some_and(|home| disk::resolve(&home).starts_with(&self.checkout));
+        let into_slot = |path: PathBuf| {
+            let is_kept = holds_home || !path.is_absolute() || users_venv.is_some_and(|venv| path.starts_with(venv));
+            let resolved = if is_kept { return path } else { disk::resolve(&path) };
+            resolved.strip_prefix(&self.checkout).map_or(path, |inside| slot.join(inside))
+        };
+        for (name, value) in env::vars_os() {
+            let parts: Vec<_> = env::split_paths(&value).collect();
+            let moved: Vec<_> = parts.iter().cloned().map(into_slot).collect();
+            if moved != parts && !changes.contains_key(&name) {
+                changes.insert(name, env::join_paths(moved).ok());
+            }
+        }
+        // Conda's folder holds more than Python, so it stays, behind the slot's own environment.
+        let is_dropped = |folder: &PathBuf| {
+            drop_venv && users_venv.is_some_and(|venv| *folder == venv.join(BIN) && venv.join("pyvenv.cfg").exists())
+        };
+        let inherited = env::var_os("PATH").unwrap_or_default();
+        let path = [project.join(".venv").join(BIN)]
+            .into_iter()
+            .chain(env::split_paths(&inherited).filter(|folder| !is_dropped(folder)).map(into_slot));
+        let python = users_venv.map(|venv| venv.join(BIN).join("python")).filter(|python| python.exists());
+        let target = project.join("target");
+        let mut set = |name: &str, value: Option<OsString>| changes.insert(name.into(), value);
+        set("PATH", env::join_paths(path).ok().or(Some(inherited.clone())));
+        set(USERS_PYTHON, python.map(Into::into));
+        set("POETRY_VIRTUALENVS_IN_PROJECT", Some("true".into()));
+        set("UV_PROJECT_ENVIRONMENT", None);
+        set("CARGO_TARGET_DIR", Some(target.clone().into()));
+        set("CARGO_BUILD_BUILD_DIR", Some(target.into()));
+        set("CARGO_BUILD_TARGET_DIR", None);
+        if drop_venv {
+            set("VIRTUAL_ENV", None);
+            set("CONDA_PREFIX", None);
+        }
+    }
+}
+
+/// Whether the environment has an editable install of the checkout.
+fn leads_to(venv: &Path, checkout: &Path) -> bool {
+    let versions = disk::names(&venv.join("lib")).into_iter().map(|python| venv.join("lib").join(python));
+    versions.chain([venv.join("Lib")]).map(|folder| folder.join("site-packages")).any(|packages| {
+        let mut links = disk::names(&packages)
+            .into_iter()
+            .filter(|name| name.ends_with(".pth") || name.ends_with(".egg-link") || name.contains("editable"));
+        links.any(|name| {
+            std::fs::read_to_string(packages.join(name)).is_ok_and(|text| text.contains(&*checkout.to_string_lossy()))
+        })
+    })
+}

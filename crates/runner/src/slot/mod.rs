@@ -1,0 +1,388 @@
+//! A slot: a working copy in which attempts and gates run.
+//!
+//! Between jobs it holds a commit's files, what set-up made, caches, and nothing else. So a gate tests the commit.
+
+mod copies;
+mod env;
+mod pool;
+mod submodules;
+mod tree;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use copies::Copies;
+pub use env::Environment;
+pub use pool::Pool;
+use ralph_core::paths;
+use ralph_core::run::Oid;
+use serde::{Deserialize, Serialize};
+use submodules::Submodules;
+use tree::{WorkTree, os_path};
+
+use crate::disk::{self, Lock};
+use crate::error::Result;
+use crate::git::Repo;
+
+/// What a slot remembers from one run to the next.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Memory {
+    /// The attempt whose files may not be saved yet.
+    pending: Option<Pending>,
+    /// Names the set-up that last ran here, and its inputs.
+    setup: Option<String>,
+    /// What set-up made, each file with its size and time.
+    made: BTreeMap<String, String>,
+    /// What gates have left. An agent that runs the tests leaves the same, and it is not its work.
+    residue: BTreeSet<String>,
+    /// In the checkout: the untracked files that were there first, and the run that has the use of it.
+    users: BTreeSet<String>,
+    occupant: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Pending {
+    pub run: String,
+    pub task: String,
+    pub base: Oid,
+    /// The ref to save the work under.
+    pub reference: String,
+    /// The paths that ralph put there.
+    pub copied: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct Slot {
+    /// Unique among the slots of all runs in the repository.
+    pub number: usize,
+    folder: PathBuf,
+    tree: WorkTree,
+    submodules: Submodules,
+    memory: Memory,
+    stored: Memory,
+    /// The tree that the files are known to be, with no strays among them.
+    at: Option<Oid>,
+    /// The tree that the repository inside was last made for, and its head, unless anything has run since.
+    published: Option<(Oid, Oid)>,
+    _claim: Lock,
+}
+
+/// The files of a slot after a call.
+#[derive(Debug)]
+pub struct Capture {
+    pub tree: Oid,
+    /// Submodules with edits inside.
+    pub submodules: Vec<String>,
+}
+
+impl Slot {
+    fn open(
+        repo: Arc<Repo>,
+        number: usize,
+        folder: PathBuf,
+        path: PathBuf,
+        claim: Lock,
+        git_lock: Arc<Lock>,
+    ) -> Result<Self> {
+        let memory = Memory::read(&folder)?;
+        Lock::open(&folder.join("busy"))?;
+        let tree = WorkTree::new(repo, path, folder.join("index"), git_lock)?;
+        Ok(Self {
+            number,
+            folder,
+            tree,
+            submodules: Submodules::default(),
+            stored: memory.clone(),
+            memory,
+            at: None,
+            published: None,
+            _claim: claim,
+        })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.tree.path
+    }
+
+    pub fn is_checkout(&self) -> bool {
+        self.tree.is_checkout()
+    }
+
+    /// The lock that keepers hold.
+    pub fn busy_lock(&self) -> PathBuf {
+        self.folder.join("busy")
+    }
+
+    fn store(&mut self) -> Result<()> {
+        if self.memory != self.stored {
+            disk::swap(
+                &self.folder.join("memory.json"),
+                serde_json::to_vec(&self.memory).expect("the memory is JSON"),
+            )?;
+            self.stored = self.memory.clone();
+        }
+        Ok(())
+    }
+
+    pub fn pending(&self) -> Option<&Pending> {
+        self.memory.pending.as_ref()
+    }
+
+    /// To be cleared only once the journal knows of the saved work.
+    pub fn set_pending(&mut self, pending: Option<Pending>) -> Result<()> {
+        self.memory.pending = pending;
+        self.store()
+    }
+
+    /// Notes that something is about to run here, and may change anything.
+    pub fn hand_over(&mut self) {
+        (self.at, self.published) = (None, None);
+    }
+
+    /// Makes the files those of `tree`, on top of the commit `head`.
+    pub fn reset(&mut self, tree: &Oid, head: &Oid) -> Result<()> {
+        self.set_pending(None)?;
+        let tree = self.tree.repo.objects.tree_of(tree)?;
+        if self.at.as_ref() != Some(&tree) {
+            let is_unknown = self.at.take().is_none();
+            if is_unknown {
+                // A new folder named like a cache is no cache unless git ignores it.
+                let strays = self.new_files(&[])?.untracked;
+                strays.iter().try_for_each(|path| disk::remove(&self.path().join(os_path(path))))?;
+            }
+            self.tree.check_out(&tree)?;
+            self.submodules.check_out(&self.tree, &tree)?;
+            if is_unknown {
+                self.sweep()?;
+            }
+            self.at = Some(tree.clone());
+        }
+        let wanted = Some((tree, head.clone()));
+        if self.published != wanted {
+            self.tree.publish(head)?;
+            self.published = wanted;
+        }
+        Ok(())
+    }
+
+    /// Whether an untracked path stays in the slot, and out of every proposal.
+    fn is_fixture(&self, path: &str) -> bool {
+        let is_listed = |path: &str| self.memory.made.contains_key(path) || self.memory.users.contains(path);
+        is_listed(path) || paths::ancestors(path).any(is_listed)
+    }
+
+    /// The changes that git would commit, less fixtures and residue. A path in `wanted` is never taken for either.
+    fn new_files(&self, wanted: &[&str]) -> Result<tree::Scan> {
+        let Memory { made, residue, users, .. } = &self.memory;
+        let is_wanted = |path: &str| {
+            !users.contains(path)
+                && wanted.iter().any(|wanted| *wanted == path || path.ends_with('/') && wanted.starts_with(path))
+        };
+        let folders = made.keys().chain(residue).chain(users).filter(|path| path.ends_with('/') && !is_wanted(path));
+        let literal = |folder: &String| {
+            folder.chars().fold("/".to_owned(), |pattern, c| {
+                pattern + if "*?[\\".contains(c) { "\\" } else { "" } + c.encode_utf8(&mut [0; 4])
+            })
+        };
+        let cargo = self.path().join("target/CACHEDIR.TAG").exists().then(|| "/target/".to_owned());
+        let mut scan =
+            self.tree.changes(folders.take(500).map(literal).chain(cargo).chain(["__pycache__/".to_owned()]))?;
+        scan.untracked.retain(|path| {
+            let path = String::from_utf8_lossy(path);
+            is_wanted(&path)
+                || !(self.is_fixture(&path)
+                    || residue.contains(&*path)
+                    || paths::ancestors(&path).any(|folder| residue.contains(folder)))
+        });
+        scan.modified.retain(|path| !self.submodules.contains(&String::from_utf8_lossy(path)));
+        Ok(scan)
+    }
+
+    /// Takes the files as they are, whatever the agent did with git. Paths in `skipped` count as unchanged.
+    pub fn capture(&mut self, wanted: &[&str], skipped: &dyn Fn(&str) -> bool) -> Result<Capture> {
+        let mut submodules = self.submodules.edited()?;
+        let scan = loop {
+            let scan = self.new_files(wanted)?;
+            let nested: Vec<_> = scan.untracked.iter().filter(|path| path.ends_with(b"/")).collect();
+            if nested.is_empty() {
+                break scan;
+            }
+            // A `git init` in a subfolder would hide its files.
+            let declared = std::fs::read_to_string(self.path().join(".gitmodules")).unwrap_or_default();
+            for folder in nested {
+                let name = String::from_utf8_lossy(&folder[..folder.len() - 1]).into_owned();
+                let is_submodule = declared.lines().any(|line| line.trim() == format!("path = {name}"));
+                let folder = self.path().join(os_path(folder));
+                disk::remove(&if is_submodule { folder } else { folder.join(".git") })?;
+                submodules.extend(is_submodule.then_some(name));
+            }
+        };
+        let mut paths = [scan.modified, scan.untracked].concat();
+        paths.retain(|path| !skipped(&String::from_utf8_lossy(path)));
+        Ok(Capture { tree: self.tree.absorb(&paths)?, submodules })
+    }
+
+    /// The changed tracked files, and every untracked path that is not a fixture. A cache is listed as one folder.
+    fn strays(&self) -> Result<(Vec<Vec<u8>>, Vec<String>)> {
+        let mut scan = self.tree.everything()?;
+        scan.modified.retain(|path| !self.submodules.contains(&String::from_utf8_lossy(path)));
+        let mut strays = Vec::new();
+        for raw in scan.untracked {
+            let path = String::from_utf8_lossy(&raw).into_owned();
+            let is_whole = |inner: &str| paths::is_cache(inner) || self.is_fixture(&format!("{path}{inner}"));
+            if str::from_utf8(&raw).is_err() && !self.is_checkout() {
+                disk::remove(&self.path().join(os_path(&raw)))?;
+            } else if path.ends_with('/') && !paths::is_cache(&path) && !self.is_fixture(&path) {
+                let inside = disk::files_under(&self.path().join(&path), &is_whole);
+                // A folder with nothing in it to keep goes as a whole: git commits no empty folder.
+                let stays = inside.iter().any(|inner| {
+                    is_whole(inner) && (inner.ends_with('/') || self.is_fixture(&format!("{path}{inner}")))
+                });
+                strays.extend(
+                    inside.iter().map(|inner| format!("{path}{inner}")).chain((!stays).then(|| format!("{path}."))),
+                );
+            } else {
+                strays.push(path);
+            }
+        }
+        strays.retain(|path| !self.is_fixture(path));
+        Ok((scan.modified, strays))
+    }
+
+    /// Clears the strays, keeping caches. `each` may take a file away first.
+    fn clear(&self, strays: &[String], mut each: impl FnMut(&str) -> Result<()>) -> Result<()> {
+        for path in strays.iter().filter(|path| !path.ends_with('/')) {
+            let emptied = path.strip_suffix("/.");
+            if emptied.is_none() {
+                each(path)?;
+            }
+            disk::remove(&self.path().join(emptied.unwrap_or(path)))?;
+        }
+        Ok(())
+    }
+
+    fn sweep(&self) -> Result<()> {
+        self.clear(&self.strays()?.1, |_| Ok(()))
+    }
+
+    /// After [`Self::capture`] gave `tree`: moves the ignored files that the attempt made to `aside`.
+    pub fn set_aside(&mut self, tree: &Oid, aside: &Path, copied: &[String]) -> Result<()> {
+        let is_attempts = |path: &str| {
+            !copied.iter().any(|copy| copy == path)
+                && !self.memory.residue.contains(path)
+                && !path.contains("__pycache__/")
+        };
+        let strays = self.strays()?.1;
+        self.clear(&strays, |path| {
+            if is_attempts(path) { disk::rename(&self.path().join(path), &aside.join(path)) } else { Ok(()) }
+        })?;
+        // Not `tree` itself: files that were skipped may still differ from it, and the next reset has to look.
+        self.at = Some(Oid(format!("about {tree}")));
+        Ok(())
+    }
+
+    /// Brings back what [`Self::set_aside`] took, for the attempt that carries on.
+    pub fn bring_back(&self, aside: &Path) -> Result<()> {
+        let is_free = |path: &&String| !self.path().join(path).exists();
+        disk::files_under(aside, &|_| false)
+            .iter()
+            .filter(is_free)
+            .try_for_each(|path| disk::rename(&aside.join(path), &self.path().join(path)))
+    }
+
+    /// After gates or hooks ran on `tree`: removes what they left, and gives the tree with their changes to tracked
+    /// files, and with the files that they staged if `staged`.
+    pub fn settle(&mut self, tree: &Oid, staged: bool, copied: &[String]) -> Result<Oid> {
+        let added = if staged { self.tree.staged_beyond(tree)? } else { Vec::new() };
+        let tree = if added.is_empty() { tree.clone() } else { self.tree.absorb(&added)? };
+        let (modified, strays) = self.strays()?;
+        self.clear(&strays, |_| Ok(()))?;
+        let left = strays.into_iter().filter(|path| !path.ends_with("/.") && !copied.contains(path));
+        // Reports with a time in their names would fill the memory.
+        let room = 2000usize.saturating_sub(self.memory.residue.len());
+        self.memory.residue.extend(left.take(room));
+        self.store()?;
+        let tree = if modified.is_empty() { tree } else { self.tree.absorb(&modified)? };
+        self.at = self.submodules.edited()?.is_empty().then(|| tree.clone());
+        Ok(tree)
+    }
+
+    /// Whether the set-up that `fingerprint` names has to run: it has not, or what it made has been changed since.
+    pub fn needs_setup(&self, fingerprint: &str) -> bool {
+        self.memory.setup.as_deref() != Some(fingerprint)
+            || self.memory.made.iter().any(|(path, stamp)| self.stamp(path) != *stamp)
+    }
+
+    /// Forgets the last set-up, and removes the files that it made. Its caches stay.
+    pub fn begin_setup(&mut self) -> Result<()> {
+        self.memory.setup = None;
+        let changed: Vec<_> = self
+            .memory
+            .made
+            .iter()
+            .filter(|(path, stamp)| self.stamp(path) != **stamp)
+            .map(|(path, _)| path.clone())
+            .collect();
+        let tracked = |path: &String| {
+            self.at.as_ref().is_some_and(|tree| self.tree.repo.blob(tree, path).is_ok_and(|blob| blob.is_some()))
+        };
+        changed.iter().filter(|path| !tracked(path)).try_for_each(|path| disk::remove(&self.path().join(path)))?;
+        changed.iter().for_each(|path| _ = self.memory.made.remove(path));
+        self.store()
+    }
+
+    /// Keeps what set-up made. Gives the tree with its changes to tracked files.
+    pub fn end_setup(&mut self, tree: &Oid, fingerprint: Option<String>, copied: &[String]) -> Result<Oid> {
+        let (modified, strays) = self.strays()?;
+        let is_made = |path: &String| {
+            !copied.contains(path) && (!path.ends_with("/.") || disk::names(&self.path().join(path)).is_empty())
+        };
+        let made: Vec<_> = self.memory.made.keys().cloned().chain(strays.into_iter().filter(is_made)).collect();
+        self.memory.made =
+            made.into_iter().map(|path| (self.stamp(&path), path)).map(|(stamp, path)| (path, stamp)).collect();
+        self.memory.setup = fingerprint;
+        self.store()?;
+        let tree = if modified.is_empty() { tree.clone() } else { self.tree.absorb(&modified)? };
+        self.at = Some(tree.clone());
+        Ok(tree)
+    }
+
+    /// Takes the files that set-up made as they are now, since gates may write to them, as to a test database.
+    pub fn restamp(&mut self) -> Result<()> {
+        self.memory.made = self.memory.made.keys().map(|path| (path.clone(), self.stamp(path))).collect();
+        self.store()
+    }
+
+    fn stamp(&self, path: &str) -> String {
+        match self.path().join(path).symlink_metadata() {
+            Ok(file) if !file.is_dir() => format!(
+                "{} {:?}",
+                file.len(),
+                file.modified().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok())
+            ),
+            found => found.is_ok().to_string(),
+        }
+    }
+
+    /// Leaves a file where an agent can read it and git does not look. Gives its path for a prompt.
+    pub fn leave_file(&mut self, name: &str, bytes: &[u8]) -> Result<String> {
+        let path = self.tree.inner_repo().join(format!("ralph-{name}"));
+        disk::write(&path, bytes)?;
+        Ok(disk::relative(&path, self.path()).unwrap_or_else(|| path.display().to_string()))
+    }
+
+    /// The submodules that the checkout does not have, and so the slot does not either.
+    pub fn missing_submodules(&self) -> &[String] {
+        &self.submodules.missing
+    }
+}
+
+impl Memory {
+    fn read(folder: &Path) -> Result<Self> {
+        Ok(disk::read(&folder.join("memory.json"))?
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+            .unwrap_or_default())
+    }
+}

@@ -1,0 +1,147 @@
+//! The slots of one repository, which all its runs share so that caches stay warm.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ralph_core::text;
+
+use super::{Memory, Slot};
+use crate::disk::{self, Lock};
+use crate::error::{At, Error, Result};
+use crate::git::Repo;
+use crate::system;
+
+/// Far longer than a keeper takes to end a tree.
+const KEEPER: Duration = Duration::from_secs(30);
+
+#[derive(Debug)]
+pub struct Pool {
+    repo: Arc<Repo>,
+    pub folder: PathBuf,
+    run: String,
+    git_lock: Arc<Lock>,
+}
+
+impl Pool {
+    pub fn folder_of(repo: &Repo) -> Result<PathBuf> {
+        let name = text::slug(&repo.root.file_name().unwrap_or_default().to_string_lossy(), 24);
+        Ok(system::state_folder()?
+            .join(format!("{name}-{}", &text::digest(repo.root.to_string_lossy().as_bytes())[..8])))
+    }
+
+    pub fn open(repo: Arc<Repo>, run: &str, git_lock: Arc<Lock>) -> Result<Self> {
+        let folder = Self::folder_of(&repo)?;
+        std::fs::create_dir_all(&folder).and_then(|()| system::make_private(&folder)).at(&folder)?;
+        // A new repository at an old path must not inherit slots whose index names objects that it lacks.
+        let (here, there) = (folder.join("repository"), repo.store().join("id"));
+        let id = match disk::read(&there)? {
+            Some(id) if !id.is_empty() => id,
+            _ => format!("{} {}\n", jiff::Timestamp::now(), repo.root.display()).into_bytes(),
+        };
+        if disk::read(&here)?.as_ref() != Some(&id) {
+            disk::names(&folder).iter().try_for_each(|name| disk::remove(&folder.join(name)))?;
+            disk::swap(&there, &id)?;
+            disk::swap(&here, &id)?;
+        }
+        Ok(Self { repo, folder, run: run.to_owned(), git_lock })
+    }
+
+    fn try_claim(
+        &self,
+        number: usize,
+        folder: PathBuf,
+        path: PathBuf,
+        wanted: impl Fn(&Memory) -> bool,
+    ) -> Result<Option<Slot>> {
+        let Some(claim) = Lock::take(&folder.join("claim"), Duration::ZERO)? else { return Ok(None) };
+        if !wanted(&Memory::read(&folder)?) {
+            return Ok(None);
+        }
+        // The keepers of a killed run may still be ending what they keep.
+        if Lock::take(&folder.join("busy"), KEEPER)?.is_none() {
+            return Err(Error::refused(
+                format!("a process of an earlier run is still at work in {}", path.display()),
+                "end it, and run again",
+            ));
+        }
+        Slot::open(self.repo.clone(), number, folder, path, claim, self.git_lock.clone()).map(Some)
+    }
+
+    fn try_numbered(&self, number: usize, wanted: impl Fn(&Memory) -> bool) -> Result<Option<Slot>> {
+        let folder = self.folder.join(number.to_string());
+        // Named like the checkout, as some tools name things after their folder.
+        let name =
+            self.repo.root.file_name().filter(|name| !["index", "busy", "claim"].map(AsRef::as_ref).contains(name));
+        let path = folder.join(name.unwrap_or("work".as_ref()));
+        self.try_claim(number, folder, path, wanted)
+    }
+
+    /// The first slot that no live run has, and that holds no unsaved work.
+    pub fn claim(&self) -> Result<Slot> {
+        (0..)
+            .find_map(|number| self.try_numbered(number, |memory| memory.pending.is_none()).transpose())
+            .expect("numbers do not run out")
+    }
+
+    /// The slots in which this run was killed during an attempt.
+    pub fn claim_interrupted(&self) -> Result<Vec<Slot>> {
+        let is_ours = |memory: &Memory| memory.pending.as_ref().is_some_and(|pending| pending.run == self.run);
+        let numbers = disk::names(&self.folder).into_iter().filter_map(|name| name.parse().ok());
+        numbers.filter_map(|number| self.try_numbered(number, is_ours).transpose()).collect()
+    }
+
+    /// The checkout as a slot.
+    pub fn claim_checkout(&self) -> Result<Slot> {
+        let slot = self.try_claim(0, Self::checkout_folder(&self.repo), self.repo.root.clone(), |_| true)?;
+        slot.ok_or_else(|| {
+            Error::refused("another live run is working in this checkout", "wait for it, or run without --in-place")
+        })
+    }
+
+    fn checkout_folder(repo: &Repo) -> PathBuf {
+        repo.git_dir.join("ralph/in-place")
+    }
+
+    /// The run that was killed while it had the use of the checkout, if the user has not taken it back since.
+    pub fn occupant(repo: &Repo) -> Result<Option<String>> {
+        Ok(Memory::read(&Self::checkout_folder(repo))?
+            .occupant
+            .filter(|_| repo.head().is_ok_and(|head| head.is_none())))
+    }
+}
+
+impl Slot {
+    /// Takes the checkout over for `run`. The untracked files in it are the user's, and are left alone.
+    pub fn occupy(&mut self, run: &str) -> Result<()> {
+        self.memory = Memory { residue: std::mem::take(&mut self.memory.residue), ..Memory::default() };
+        let root = self.path().to_owned();
+        let whole = |path: &String| path.ends_with("/.") && !disk::names(&root.join(path)).is_empty();
+        let ignored = self
+            .tree
+            .repo
+            .git()
+            .args(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])
+            .fields()?;
+        // A folder that a pattern ignores need not be listed file by file.
+        let is_ignored = |folder: &&String| folder.ends_with('/') && self.tree.repo.shuns(folder).unwrap_or(false);
+        self.memory.users = ignored.iter().filter(is_ignored).cloned().collect::<std::collections::BTreeSet<_>>();
+        let strays: Vec<_> = self.strays()?.1.into_iter().filter(|path| !whole(path)).collect();
+        self.memory.users.extend(strays);
+        self.memory.occupant = Some(run.to_owned());
+        self.store()
+    }
+
+    pub fn vacate(&mut self) -> Result<()> {
+        self.memory.occupant = None;
+        self.store()
+    }
+
+    /// The paths of the user's untracked files that `tree` would overwrite.
+    pub fn users_files_in(&self, tree: &ralph_core::run::Oid) -> Vec<String> {
+        let is_in_tree = |path: &&String| {
+            !path.ends_with(['/', '.']) && self.tree.repo.blob(tree, path).is_ok_and(|blob| blob.is_some())
+        };
+        self.memory.users.iter().filter(is_in_tree).cloned().collect()
+    }
+}

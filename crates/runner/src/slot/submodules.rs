@@ -1,0 +1,69 @@
+//! A slot's submodules. Each is a working tree of its own, since edits inside one are invisible from above.
+
+use std::collections::BTreeMap;
+
+use ralph_core::run::Oid;
+
+use super::tree::WorkTree;
+use crate::disk;
+use crate::error::Result;
+
+#[derive(Debug, Default)]
+pub struct Submodules {
+    present: BTreeMap<String, (WorkTree, Submodules)>,
+    pub missing: Vec<String>,
+}
+
+impl Submodules {
+    pub fn contains(&self, path: &str) -> bool {
+        self.present.contains_key(path) || self.missing.iter().any(|missing| missing == path)
+    }
+
+    pub fn check_out(&mut self, parent: &WorkTree, tree: &Oid) -> Result<()> {
+        let declared = parent.repo.objects.text(&format!("{tree}:.gitmodules"))?;
+        let paths = declared.lines().filter_map(|line| line.split_once('=').filter(|(key, _)| key.trim() == "path"));
+        let mut known = std::mem::take(self).present;
+        for path in paths.map(|(_, path)| path.trim().trim_matches('"')) {
+            let Some(entry) = parent.repo.objects.entry(tree, path)?.filter(|entry| entry.is_submodule()) else {
+                continue;
+            };
+            let found = match known.remove(path) {
+                Some(found) => Some(found),
+                None => parent.submodule(path)?.map(|inner| (inner, Self::default())),
+            };
+            match found
+                .filter(|(inner, _)| inner.repo.objects.resolve(&entry.oid.0).is_ok_and(|commit| commit.is_some()))
+            {
+                Some((mut inner, mut nested)) => {
+                    std::fs::create_dir_all(&inner.path).ok();
+                    inner.check_out(&entry.oid)?;
+                    nested.check_out(&inner, &entry.oid)?;
+                    if !inner.is_checkout() {
+                        inner
+                            .changes(std::iter::empty())?
+                            .untracked
+                            .iter()
+                            .try_for_each(|stray| disk::remove(&inner.path.join(super::os_path(stray))))?;
+                        inner.publish(&entry.oid)?;
+                    }
+                    self.present.insert(path.to_owned(), (inner, nested));
+                }
+                None => self.missing.push(path.to_owned()),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn edited(&self) -> Result<Vec<String>> {
+        let mut edited = Vec::new();
+        for (path, (inner, nested)) in &self.present {
+            let scan = inner.path.is_dir().then(|| inner.changes(std::iter::empty())).transpose()?;
+            if scan.is_none_or(|scan| !scan.modified.is_empty() || !scan.untracked.is_empty())
+                || !nested.edited()?.is_empty()
+            {
+                edited.push(path.clone());
+            }
+        }
+        Ok(edited)
+    }
+}

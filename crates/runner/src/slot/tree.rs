@@ -1,0 +1,200 @@
+//! A folder of files, seen through the user's repository and an index of ralph's own. The repository inside the folder is
+//! the agent's to use, and nothing here reads it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use ralph_core::run::Oid;
+use ralph_core::text;
+
+use crate::disk::{self, Lock};
+use crate::error::{At, Result};
+use crate::git::{self, Git, Repo};
+
+/// Settings of the checkout that would hide files or changes in a slot.
+const WHOLE: &[&str] = &[
+    "core.sparseCheckout=false",
+    "index.sparse=false",
+    "core.splitIndex=false",
+    "core.untrackedCache=false",
+    "core.ignoreStat=false",
+    "core.trustctime=true",
+    "core.checkStat=default",
+    "core.safecrlf=false",
+];
+
+#[derive(Debug)]
+pub struct WorkTree {
+    pub repo: Arc<Repo>,
+    pub path: PathBuf,
+    index: PathBuf,
+    /// Held by commands that write, so that the next run waits for them.
+    lock: Arc<Lock>,
+    /// The files of a new private repository.
+    skeleton: Option<Vec<(&'static str, Vec<u8>)>>,
+}
+
+/// How the folder differs from the index.
+#[derive(Debug, Default)]
+pub struct Scan {
+    pub modified: Vec<Vec<u8>>,
+    /// A folder's name ends in `/`.
+    pub untracked: Vec<Vec<u8>>,
+}
+
+impl WorkTree {
+    pub fn new(repo: Arc<Repo>, path: PathBuf, index: PathBuf, lock: Arc<Lock>) -> Result<Self> {
+        std::fs::create_dir_all(&path).at(&path)?;
+        disk::remove(&index.with_extension("lock"))?;
+        let tree = Self { repo, path, index, lock, skeleton: None };
+        if tree.is_checkout() {
+            disk::copy(&tree.repo.git_dir.join("index"), &tree.index).or_else(|_| disk::remove(&tree.index))?;
+        }
+        Ok(tree)
+    }
+
+    /// The submodule at `path`, read from the checkout's copy, which has the user's unpushed commits.
+    pub fn submodule(&self, path: &str) -> Result<Option<Self>> {
+        let source = self.repo.root.join(path);
+        let Some(repo) = source.join(".git").exists().then(|| Repo::discover(&source)).transpose()?.flatten() else {
+            return Ok(None);
+        };
+        let index = self.index.with_file_name(format!("index-{}", text::file_name(&source.to_string_lossy())));
+        Self::new(Arc::new(repo), self.path.join(path), index, self.lock.clone()).map(Some)
+    }
+
+    pub fn is_checkout(&self) -> bool {
+        self.path == self.repo.root
+    }
+
+    fn git(&self) -> Git {
+        let git = Git::new(&self.path)
+            .env("GIT_DIR", &self.repo.git_dir)
+            .env("GIT_WORK_TREE", &self.path)
+            .env("GIT_INDEX_FILE", &self.index);
+        git.settings(if self.is_checkout() { &WHOLE[1..] } else { WHOLE }).holding(Some(&self.lock))
+    }
+
+    /// Makes the tracked files those of `tree`.
+    pub fn check_out(&self, tree: &Oid) -> Result<()> {
+        self.git().args(["read-tree", "-u", "--reset"]).arg(tree).run().map(drop)
+    }
+
+    fn scan(&self, options: &[String]) -> Result<Scan> {
+        let mut scan = Scan::default();
+        for field in
+            git::fields(&self.git().args(["ls-files", "-z", "-t", "--modified", "--others"]).args(options).run()?)
+        {
+            if field[0] == b'?' { &mut scan.untracked } else { &mut scan.modified }.push(field[2..].to_vec());
+        }
+        Ok(scan)
+    }
+
+    /// What git would commit, but for what matches `excluded`. The only folders listed are repositories.
+    pub fn changes(&self, excluded: impl Iterator<Item = String>) -> Result<Scan> {
+        self.scan(
+            &excluded
+                .map(|pattern| format!("--exclude={pattern}"))
+                .chain(["--exclude-standard".to_owned()])
+                .collect::<Vec<_>>(),
+        )
+    }
+
+    /// Ignored files too, with a folder that holds nothing tracked listed as one.
+    pub fn everything(&self) -> Result<Scan> {
+        self.scan(&["--directory".to_owned()])
+    }
+
+    /// Takes these paths as they now are into the index, and gives its tree.
+    pub fn absorb(&self, paths: &[Vec<u8>]) -> Result<Oid> {
+        // As arguments rather than input, since stdin carries the lock.
+        for batch in paths.chunks(if cfg!(windows) { 100 } else { 1000 }) {
+            self.git()
+                .args(["update-index", "--add", "--remove", "--replace", "--"])
+                .args(batch.iter().map(|path| os_path(path)))
+                .run()?;
+        }
+        self.git().arg("write-tree").oid()
+    }
+
+    /// The files that were added to the index of the repository inside, beyond those of `tree`.
+    pub fn staged_beyond(&self, tree: &Oid) -> Result<Vec<Vec<u8>>> {
+        let git = self.git().env("GIT_INDEX_FILE", self.inner_repo().join("index"));
+        let listed = git.args(["diff-index", "--cached", "--name-only", "--diff-filter=A", "-z"]).arg(tree).run()?;
+        Ok(git::fields(&listed).map(<[u8]>::to_vec).collect())
+    }
+
+    pub fn inner_repo(&self) -> PathBuf {
+        if self.is_checkout() { self.repo.git_dir.clone() } else { self.path.join(".git") }
+    }
+
+    /// Makes the repository inside agree with the index, with `head` checked out and detached. A slot's is made anew,
+    /// which ends any rebase, stash, hook or setting that an agent left in it.
+    pub fn publish(&mut self, head: &Oid) -> Result<()> {
+        let inner = self.inner_repo();
+        if self.is_checkout() {
+            for unfinished in ["rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD"] {
+                disk::remove(&inner.join(unfinished))?;
+            }
+            self.repo.git().args(["update-ref", "--no-deref", "HEAD"]).arg(head).holding(Some(&self.lock)).run()?;
+            disk::copy(&self.index, &inner.join("index.ralph"))?;
+            return std::fs::rename(inner.join("index.ralph"), inner.join("index")).at(&inner);
+        }
+        disk::remove(&inner)?;
+        std::fs::create_dir_all(inner.join("refs")).at(&inner)?;
+        for (name, content) in self.skeleton()? {
+            disk::write(&inner.join(name), content)?;
+        }
+        disk::write(&inner.join("HEAD"), format!("{head}\n"))?;
+        disk::copy(&self.index, &inner.join("index"))
+    }
+
+    /// What `git clone --shared` would write, with no remote, and with the settings that commits in a slot need.
+    fn skeleton(&mut self) -> Result<&[(&'static str, Vec<u8>)]> {
+        if self.skeleton.is_none() {
+            let (repo, quote) =
+                (&self.repo, |value: &str| value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"));
+            let mut config =
+                "[core]\nrepositoryformatversion = 1\nbare = false\n[commit]\ngpgsign = false\n[gc]\nauto = 0\n"
+                    .to_owned();
+            for key in [
+                "user.name",
+                "user.email",
+                "extensions.objectformat",
+                "core.filemode",
+                "core.symlinks",
+                "core.ignorecase",
+                "core.autocrlf",
+            ] {
+                if let Some(((section, name), value)) = key.split_once('.').zip(repo.config().get(key)) {
+                    config += &format!("[{section}]\n{name} = \"{}\"\n", quote(value));
+                }
+            }
+            let objects = format!("{}\n", repo.common_dir.join("objects").display());
+            // Version numbers are often made from tags.
+            let tags = repo.git().args(["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"]).run()?;
+            let mut files = vec![
+                ("config", config.into_bytes()),
+                ("objects/info/alternates", objects.into_bytes()),
+                ("packed-refs", tags),
+            ];
+            for name in ["shallow", "info/exclude"] {
+                let says_something =
+                    |content: &Vec<u8>| text::lossy(content).lines().any(|line| !line.starts_with('#'));
+                files.extend(
+                    disk::read(&repo.common_dir.join(name))?.filter(says_something).map(|content| (name, content)),
+                );
+            }
+            files.retain(|(_, content)| !content.is_empty());
+            self.skeleton = Some(files);
+        }
+        Ok(self.skeleton.as_deref().unwrap_or_default())
+    }
+}
+
+pub fn os_path(path: &[u8]) -> PathBuf {
+    #[cfg(unix)]
+    return Path::new(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(path)).to_owned();
+    #[cfg(not(unix))]
+    return Path::new(&*String::from_utf8_lossy(path)).to_owned();
+}
