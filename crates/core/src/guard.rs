@@ -116,9 +116,33 @@ pub fn dependency_folder(path: &str) -> Option<&str> {
         .find(|folder| paths::DEPENDENCY_FOLDERS.contains(&paths::name(folder)) && paths::name(folder) != ".bundle")
 }
 
+/// The absolute paths in lines of output that look as if a write was refused.
+pub fn refused_writes(output: &str) -> impl Iterator<Item = &str> {
+    const SIGNS: [&str; 4] = ["ermission denied", "ead-only file system", "peration not permitted", "ccess is denied"];
+    let around = |(at, _)| {
+        &output[output.floor_char_boundary(usize::saturating_sub(at, 300))..output.floor_char_boundary(at + 300)]
+    };
+    let words = SIGNS.into_iter().flat_map(|sign| output.match_indices(sign)).map(around).flat_map(|near| {
+        near.lines()
+            .flat_map(|line| line.split("\\n"))
+            .filter(|line| SIGNS.iter().any(|sign| line.contains(sign)))
+            .filter_map(|line| {
+                line.rsplit(|c: char| c.is_whitespace() || "'\"`‘’:,()\\".contains(c))
+                    .find(|word| word.starts_with('/') && word.len() > 1 && !word.starts_with("//"))
+            })
+    });
+    words.filter(|path| !path.starts_with("/bin/"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_refused_write_is_found_with_its_path() {
+        let output = "/bin/sh: 1: cannot create /home/a/x: Permission denied\nsee /etc/y\nEACCES: permission denied, mkdir '/opt/z'";
+        assert_eq!(refused_writes(output).collect::<std::collections::BTreeSet<_>>(), ["/home/a/x", "/opt/z"].into());
+    }
 
     fn secrets() -> Secrets {
         let mut secrets = Secrets::default();

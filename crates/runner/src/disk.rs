@@ -1,7 +1,7 @@
 //! Files and locks.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -32,6 +32,32 @@ pub fn read_input(path: &Path) -> Result<Option<Vec<u8>>> {
 
 pub fn make_parent(path: &Path) -> Result<()> {
     path.parent().map_or(Ok(()), |parent| fs::create_dir_all(parent).at(parent))
+}
+
+/// Makes a folder that only its owner can enter.
+pub fn make_private_folder(folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder).and_then(|()| crate::system::make_private(folder)).at(folder)
+}
+
+/// At most the last `limit` bytes of a file, as text; empty if there is none.
+pub fn tail(path: &Path, limit: u64) -> String {
+    let mut bytes = Vec::new();
+    let read = |mut file: File| {
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(limit)))
+            .and_then(|_| file.take(limit).read_to_end(&mut bytes))
+    };
+    File::open(path).and_then(read).ok();
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// The bytes in a file, or in all the files under a folder.
+pub fn size(path: &Path) -> u64 {
+    match path.symlink_metadata() {
+        Ok(found) if found.is_dir() => {
+            fs::read_dir(path).into_iter().flatten().flatten().map(|entry| size(&entry.path())).sum()
+        }
+        found => found.map_or(0, |file| file.len()),
+    }
 }
 
 pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {

@@ -24,6 +24,12 @@ impl RunFolder {
         Self::named(repo, name.trim_start_matches('-'))
     }
 
+    /// For work that is no run of a plan, such as writing a document. It has a journal and logs all the same.
+    pub fn of_step(repo: &Repo, step: &str) -> Self {
+        let name = text::file_name(step);
+        Self { path: repo.store().join("steps").join(&name), name }
+    }
+
     pub fn named(repo: &Repo, name: &str) -> Self {
         Self { name: name.to_owned(), path: repo.store().join("runs").join(name) }
     }
@@ -63,6 +69,21 @@ impl RunFolder {
     /// The namespace of the run's refs.
     pub fn refs(&self) -> String {
         format!("refs/ralph/{}", self.name)
+    }
+
+    /// The ref that a run without commits lands on.
+    pub fn stand_in(&self) -> String {
+        format!("{}/tip", self.refs())
+    }
+
+    /// Where a live run says what each slot is doing.
+    pub fn activity(&self) -> PathBuf {
+        self.path.join("activity.json")
+    }
+
+    /// Where events wait for the live run to record them.
+    pub fn inbox(&self) -> PathBuf {
+        self.path.join("inbox")
     }
 
     pub fn reader(&self) -> Reader {

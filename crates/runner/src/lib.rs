@@ -1,1 +1,40 @@
+//! The effects of the ralph loop. Nothing here prints: what happens goes to the journal, and to a watcher.
 
+mod branch;
+pub mod cast;
+mod checkout;
+pub mod control;
+pub mod desk;
+pub mod disk;
+mod engine;
+mod error;
+mod find;
+pub mod git;
+pub mod housekeeping;
+mod job;
+pub mod journal;
+mod ledger;
+mod notify;
+mod own;
+mod prepare;
+pub mod process;
+mod project;
+mod push;
+mod recover;
+pub mod sandbox;
+mod session;
+mod sight;
+mod site;
+mod slot;
+pub mod system;
+mod target;
+mod undo;
+
+pub use error::{At, Error, Faults, Result};
+pub use ledger::{Update, Watcher};
+pub use prepare::{Prepared, Request, Source};
+pub use project::{DiskFiles, Project};
+pub use push::push;
+pub use sight::{Condition, Sight};
+pub use target::{OwnFile, PROJECTS, Target};
+pub use undo::{Undone, undo};

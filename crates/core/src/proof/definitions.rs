@@ -64,7 +64,7 @@ impl Definitions {
         Self { scripts }
     }
 
-    pub(super) fn is_changed_by(&self, change: &Change) -> bool {
+    pub fn is_changed_by(&self, change: &Change) -> bool {
         let name = paths::name(&change.path);
         let differs = |part: fn(&str) -> String| part(change.old()) != part(change.new_text());
         match name {

@@ -121,6 +121,12 @@ pub enum Event {
     Ordered {
         order: Option<Vec<Ordering>>,
     },
+    /// A call has written a document. With faults, it goes back.
+    Wrote {
+        slot: usize,
+        path: String,
+        faults: Vec<String>,
+    },
     /// Gates start on a task's commit, built on `parent`; or with no task, on `parent` itself.
     CheckStarted {
         slot: usize,
@@ -135,6 +141,7 @@ pub enum Event {
     GateStarted {
         slot: usize,
         gate: Gate,
+        log: String,
     },
     GateEnded {
         slot: usize,
@@ -214,6 +221,19 @@ impl Event {
         Self::Notice { warning: true, text: text.into() }
     }
 
+    /// Whether it comes from the user, who may steer a run that is not live.
+    pub fn is_steering(&self) -> bool {
+        matches!(
+            self,
+            Self::Paused
+                | Self::Resumed
+                | Self::Steered { .. }
+                | Self::Retried { .. }
+                | Self::Skipped { .. }
+                | Self::Undone { .. }
+        )
+    }
+
     /// Whether it matters only to the live run and those watching, and so stays out of the journal.
     pub fn is_passing(&self) -> bool {
         matches!(self, Self::Activity { .. } | Self::GateStarted { .. } | Self::Built { .. })
@@ -230,6 +250,8 @@ pub enum Stage {
     /// The rest, on the commit that has passed the others.
     AfterVerdict(Oid),
     Final,
+    Merge,
+    Undo,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -252,6 +274,8 @@ pub struct Start {
     pub gates: Vec<Gate>,
     pub setup: Option<String>,
     pub final_gate: Option<Gate>,
+    /// The plan that was reviewed, if this plan is its review.
+    pub reviewed: Option<String>,
 }
 
 fn only_chosen<S: serde::Serializer>(settings: &Settings, serializer: S) -> Result<S::Ok, S::Error> {
@@ -264,6 +288,9 @@ pub struct Seen {
     /// The branch that was checked out.
     pub head: Option<String>,
     pub files: BTreeMap<String, Oid>,
+    /// The run's version of each file that is never committed.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub kept: BTreeMap<String, Oid>,
     /// Versions that were taken up before, and are no new edit when a switch of branches brings them back.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub taken: Vec<Oid>,
@@ -383,6 +410,44 @@ impl Ending {
         match self {
             Self::Budget { flag } => flag == "--max-time",
             _ => matches!(self, Self::Signal { .. } | Self::Stopped { now: true } | Self::Broken { .. }),
+        }
+    }
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Complete => f.write_str("every task is done"),
+            Self::Undelivered { why } => write!(f, "every task is done, but {why}"),
+            Self::Cap => f.write_str("the cap on iterations was reached"),
+            Self::Budget { flag } => write!(f, "the budget of {flag} is used up"),
+            Self::Blocked => f.write_str("what is left is blocked or skipped, or waits for a task that is"),
+            Self::ThreeBlocked => f.write_str("three tasks in a row were blocked"),
+            Self::BaseRed { gate } => write!(
+                f,
+                "the {} gate (`{}`) was red before the run and still is; to go on without it, {}",
+                gate.name,
+                gate.command,
+                gate.how_to_skip()
+            ),
+            Self::LimitTooLong { agent, until } => write!(
+                f,
+                "the usage limit of {agent} lasts until {} UTC, longer than --max-wait",
+                until.strftime("%F %R")
+            ),
+            Self::Stopped { .. } => f.write_str("it was told to stop"),
+            Self::Signal { number } => write!(f, "it was interrupted by signal {number}"),
+            Self::Agent { agent, error } => {
+                let trouble = match error.class {
+                    ErrorClass::Login => "is not logged in",
+                    ErrorClass::Credit => "has no credit left",
+                    ErrorClass::Model => "does not know the model",
+                    ErrorClass::Outage => "could not reach its model for an hour",
+                    _ => "failed three times running",
+                };
+                write!(f, "{agent} {trouble}: {}", error.message)
+            }
+            Self::Broken { why } => f.write_str(why),
         }
     }
 }

@@ -159,14 +159,20 @@ impl State {
             (exclusive, *last_slot) = (candidate.exclusive, slot);
         }
         let kind = JobKind::Check { dropped: false, exclusive, stage: stage.clone() };
-        self.jobs.insert(slot, Job { task: task.map(str::to_owned), kind, since: at, activity: String::new() });
+        self.jobs.insert(
+            slot,
+            Job { task: task.map(str::to_owned), kind, since: at, activity: String::new(), log: String::new() },
+        );
     }
 
     pub(super) fn end_check(&mut self, slot: usize, outcome: &CheckOutcome) {
         let Some(job) = self.jobs.remove(&slot) else { return };
         let Some(task) = job.task else {
-            let is_final = matches!(job.kind, JobKind::Check { stage: Stage::Final, .. });
-            return if is_final { self.end_final_check(outcome) } else { self.end_base_check(outcome) };
+            return match job.kind {
+                JobKind::Check { stage: Stage::Final, .. } => self.end_final_check(outcome),
+                JobKind::Check { stage: Stage::All, .. } => self.end_base_check(outcome),
+                _ => {}
+            };
         };
         let base = self.records.get(&task).and_then(|record| Some(record.work.as_ref()?.base.clone()));
         let is_wanted = matches!(job.kind, JobKind::Check { dropped: false, .. });

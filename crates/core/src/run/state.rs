@@ -83,6 +83,8 @@ pub struct Job {
     pub kind: JobKind,
     pub since: Timestamp,
     pub activity: String,
+    /// The file in the run's log folder that its output goes to.
+    pub log: String,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -258,8 +260,18 @@ impl State {
             Event::RunStarted(start) => self.restart(start, at),
             Event::BranchMoved { tip } => self.tip = tip.clone(),
             Event::CheckoutSeen(seen) => self.seen = Some(seen.clone()),
-            Event::CallStarted { slot, role, task, agent, .. } => {
-                self.start_call(*slot, *role, task.as_ref(), agent, at)
+            Event::CallStarted { slot, role, task, agent, log, .. } => {
+                let kind = JobKind::Call { role: *role, agent: agent.clone(), ended: false };
+                let id = task.as_ref().map(|task| task.id.clone());
+                self.jobs.insert(
+                    *slot,
+                    Job { task: id, kind, since: at, activity: String::new(), log: format!("{log}.log") },
+                );
+                self.start_call(*slot, *role, task.as_ref());
+            }
+            Event::Wrote { slot, .. } => {
+                self.jobs.remove(slot);
+                self.troubles.retain(|_, trouble| trouble.until > at && trouble.error.class != ErrorClass::Other);
             }
             Event::CallEnded { slot, millis, usage } => self.end_call(*slot, *millis, *usage),
             Event::WorkSaved { task, work, unchanged, notes } => {
@@ -343,11 +355,17 @@ impl State {
                 (self.ending, self.waiting) = (Some(ending.clone()), None);
                 self.jobs.clear();
             }
-            Event::GateStarted { slot, gate } => self.describe(*slot, &gate.command),
+            Event::GateStarted { slot, gate, log } => {
+                let is_check = |job: &&mut Job| matches!(job.kind, JobKind::Check { .. });
+                self.jobs.get_mut(slot).filter(is_check).into_iter().for_each(|job| job.log = log.clone());
+                self.describe(*slot, &gate.command);
+            }
             Event::Activity { slot, text } => self.describe(*slot, text),
             Event::GateEnded { .. } | Event::Notice { .. } => {}
         }
-        self.last_event_at = at;
+        if !event.is_steering() {
+            self.last_event_at = at;
+        }
     }
 
     fn describe(&mut self, slot: usize, activity: &str) {
@@ -389,10 +407,7 @@ impl State {
         self.read_graph();
     }
 
-    fn start_call(&mut self, slot: usize, role: Role, task: Option<&TaskRef>, agent: &str, at: Timestamp) {
-        let kind = JobKind::Call { role, agent: agent.to_owned(), ended: false };
-        self.jobs
-            .insert(slot, Job { task: task.map(|task| task.id.clone()), kind, since: at, activity: String::new() });
+    fn start_call(&mut self, slot: usize, role: Role, task: Option<&TaskRef>) {
         self.calls += 1;
         self.waiting = None;
         let Some(task) = task.filter(|_| slot < ADVERSARY_SLOTS) else { return };

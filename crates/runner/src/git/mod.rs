@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::LazyLock;
 
-pub use objects::{Delta, Objects, Snapshot, TreeEntry};
+pub use objects::{Delta, Objects, TreeEntry};
 use ralph_core::run::Oid;
-pub use repo::{Merged, Repo};
+pub use repo::Repo;
 
 use crate::disk::Lock;
 use crate::error::{At, Error, Result};
@@ -64,10 +64,23 @@ pub fn require_version() -> Result<String> {
     Ok(version.to_owned())
 }
 
+/// Fails unless git knows whose commits these are.
+pub fn require_identity(folder: &Path) -> Result<()> {
+    for who in ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"] {
+        if !Git::new(folder).args(["var", who]).succeeds()? {
+            return Err(Error::refused(
+                "git does not know who you are, so it cannot commit",
+                "run `git config --global user.name NAME` and `git config --global user.email ADDRESS`",
+            ));
+        }
+    }
+    Ok(())
+}
+
 #[must_use]
 pub struct Git {
     command: Command,
-    /// Where the words of the subcommand start.
+    /// The subcommand and its arguments, for messages.
     words: Vec<String>,
     input: Option<Vec<u8>>,
     shielded: bool,

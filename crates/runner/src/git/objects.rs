@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout};
 use std::sync::{Mutex, PoisonError};
 
+use ralph_core::proof::Change;
 use ralph_core::run::Oid;
 use ralph_core::{stack, text};
 use tempfile::NamedTempFile;
@@ -15,7 +16,8 @@ use super::Git;
 use crate::error::{At, Error, Result};
 
 /// Larger files are taken for data, and not read as text.
-const MAX_TEXT: usize = 2 << 20;
+const MAX_TEXT: usize = ralph_core::guard::MAX_FILE;
+const READER: &[&str] = &["cat-file", "--batch-command"];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TreeEntry {
@@ -47,6 +49,16 @@ pub struct Delta {
     pub raw: Vec<u8>,
     pub old: Option<TreeEntry>,
     pub new: Option<TreeEntry>,
+}
+
+impl Delta {
+    pub fn verb(&self) -> &'static str {
+        match (&self.old, &self.new) {
+            (None, _) => "added",
+            (_, None) => "removed",
+            _ => "changed",
+        }
+    }
 }
 
 /// By name. A folder's name ends in `/`, which gives git's order.
@@ -136,7 +148,7 @@ impl Objects {
         if name.contains('\n') {
             return Ok(None);
         }
-        self.with(&self.reader, &["cat-file", "--batch-command"], |server| {
+        self.with(&self.reader, READER, |server| {
             let header = |line: String| {
                 let mut words = line.split(' ');
                 let found = (Oid(words.next()?.to_owned()), words.nth(1)?.parse::<usize>().ok()?);
@@ -159,6 +171,11 @@ impl Objects {
     /// `name` is anything that git can resolve, such as a ref or `commit:path`.
     pub fn resolve(&self, name: &str) -> Result<Option<Oid>> {
         Ok(self.fetch(name, 0)?.map(|(oid, _)| oid))
+    }
+
+    pub fn size(&self, blob: &Oid) -> Result<usize> {
+        let header = self.with(&self.reader, READER, |server| server.ask(&format!("info {blob}\n")))?;
+        Ok(header.rsplit(' ').next().and_then(|size| size.parse().ok()).unwrap_or(0))
     }
 
     pub fn read(&self, name: &str) -> Result<Option<Vec<u8>>> {
@@ -267,6 +284,29 @@ impl Objects {
             );
         }
         (!entries.is_empty()).then(|| self.write(1, &bytes)).transpose()
+    }
+
+    /// `tree` with these changes taken back.
+    pub fn undo<'d>(&self, tree: &Oid, deltas: impl IntoIterator<Item = &'d Delta>) -> Result<Oid> {
+        self.edit(tree, &deltas.into_iter().map(|delta| (&delta.raw[..], delta.old.clone())).collect::<Vec<_>>())
+    }
+
+    /// `tree` with these blobs as its files, each keeping its mode.
+    pub fn put(&self, tree: &Oid, files: &[(&str, Oid)]) -> Result<Oid> {
+        let entry = |(path, blob): &(&str, Oid)| {
+            Ok(self
+                .entry(tree, path)?
+                .map_or(TreeEntry::file(blob.clone()), |old| TreeEntry { oid: blob.clone(), ..old }))
+        };
+        self.edit(
+            tree,
+            &files.iter().map(|file| Ok((file.0.as_bytes(), Some(entry(file)?)))).collect::<Result<Vec<_>>>()?,
+        )
+    }
+
+    pub fn change(&self, delta: &Delta) -> Result<Change> {
+        let text = |entry: &Option<TreeEntry>| entry.as_ref().map(|entry| self.text(&entry.oid.0)).transpose();
+        Ok(Change { path: delta.path.clone(), old: text(&delta.old)?, new: text(&delta.new)? })
     }
 
     pub fn diff(&self, old: &Oid, new: &Oid) -> Result<Vec<Delta>> {

@@ -139,12 +139,54 @@ impl Repo {
         self.merge(&self.objects.write_commit(&self.objects.tree_of(onto)?, base, "The tip")?, commit)
     }
 
-    /// Whether git will not have the file: it ignores it, or it lies in a submodule.
-    pub fn shuns(&self, path: &str) -> Result<bool> {
-        let is_nested = ralph_core::paths::ancestors(path).any(|folder| self.root.join(folder).join(".git").exists());
-        Ok(is_nested
-            || path.starts_with(".git/")
-            || self.git().args(["check-ignore", "-q", "--", &format!("./{path}")]).succeeds()?)
+    /// Those of the files that git will not have: it ignores them, or they lie in a submodule or outside.
+    pub fn shunned<'p>(&self, paths: impl IntoIterator<Item = &'p str>) -> Result<Vec<String>> {
+        let is_nested =
+            |path: &str| ralph_core::paths::ancestors(path).any(|folder| self.root.join(folder).join(".git").exists());
+        let (apart, inside): (Vec<_>, Vec<_>) = paths
+            .into_iter()
+            .partition(|path| Path::new(path).is_absolute() || path.starts_with(".git/") || is_nested(path));
+        let asked: String = inside.iter().map(|path| format!("./{path}\0")).collect();
+        let ignored = self.git().args(["check-ignore", "-z", "--stdin"]).input(asked).output()?.stdout;
+        Ok(super::fields(&ignored)
+            .map(|path| String::from_utf8_lossy(&path[2..]).into_owned())
+            .chain(apart.into_iter().map(str::to_owned))
+            .collect())
+    }
+
+    pub fn parent(&self, commit: &Oid) -> Result<Option<Oid>> {
+        self.objects.resolve(&format!("{commit}^"))
+    }
+
+    /// The patch from one tree to another, whatever the user's diff settings.
+    pub fn patch(&self, old: &Oid, new: &Oid) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.git().args(["diff-tree", "-r", "-p", "-M"]).args([old, new]).run()?)
+            .into_owned())
+    }
+
+    /// The branch that work is usually merged into.
+    pub fn default_branch(&self) -> Option<String> {
+        let of_origin = self
+            .git()
+            .args(["symbolic-ref", "-q", "--short", "refs/remotes/origin/HEAD"])
+            .text()
+            .ok()
+            .map(|name| name.replacen("origin/", "", 1));
+        let mut names = of_origin
+            .into_iter()
+            .chain(self.config().get("init.defaultbranch").cloned())
+            .chain(["main", "master", "trunk"].map(str::to_owned));
+        names.find(|name| self.branch(name).is_ok_and(|tip| tip.is_some()))
+    }
+
+    /// The remote that `branch` is pushed to.
+    pub fn remote_of(&self, branch: &str) -> Option<String> {
+        let chosen =
+            [format!("branch.{branch}.pushremote"), "remote.pushdefault".to_owned(), format!("branch.{branch}.remote")];
+        let remotes = self.config().keys().filter_map(|key| key.strip_prefix("remote.")?.strip_suffix(".url"));
+        let chosen =
+            chosen.iter().find_map(|key| self.config().get(key)).map(String::as_str).filter(|remote| *remote != ".");
+        chosen.or(remotes.min_by_key(|name| (*name != "origin", *name))).map(str::to_owned)
     }
 
     /// The tracked files with uncommitted changes.

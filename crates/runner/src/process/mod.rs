@@ -35,6 +35,8 @@ pub struct Process {
     pub stdin: Option<PathBuf>,
     /// The keeper holds this until all that it keeps is gone.
     pub lock: Option<PathBuf>,
+    /// Confines it to writing under these paths.
+    pub writable: Option<Vec<PathBuf>>,
     /// Gives both outputs as stdout, in the order in which they were written.
     pub merge_output: bool,
     pub timeout: Option<Duration>,
@@ -94,6 +96,10 @@ impl Cancel {
 }
 
 impl Process {
+    pub fn new(command: Vec<String>, folder: &Path, timeout: Option<Duration>) -> Self {
+        Self { command, folder: folder.to_owned(), timeout, ..Self::default() }
+    }
+
     /// Returns when the process and all its descendants are gone.
     pub fn run(&self, cancel: &Cancel, mut read: impl FnMut(Pipe, &[u8]) -> Result<Flow>) -> Result<Exit> {
         let program = Path::new(&self.command[0]);
@@ -151,6 +157,23 @@ impl Process {
         }
     }
 
+    /// For a short command of ralph's own. Gives its output, as the error if it fails.
+    pub fn output(mut self, cancel: &Cancel) -> Result<String, String> {
+        let mut output = Vec::new();
+        self.merge_output = true;
+        let exit = self.run(cancel, |_, bytes| {
+            output.extend(&bytes[..bytes.len().min((64usize << 10).saturating_sub(output.len()))]);
+            Ok(Flow::Same)
+        });
+        let output = String::from_utf8_lossy(&output).trim().to_owned();
+        match exit.map_err(|error| error.to_string())? {
+            Exit::Status(0) => Ok(output),
+            Exit::Status(status) if output.is_empty() => Err(format!("exit {status}")),
+            Exit::Status(_) => Err(output),
+            _ => Err("it did not finish in time".to_owned()),
+        }
+    }
+
     fn spawn(&self, sender: SyncSender<(Pipe, Vec<u8>)>) -> std::io::Result<(std::process::Child, PipeWriter)> {
         let output = |pipe: Pipe| {
             let ((mut reader, writer), sender) = (std::io::pipe()?, sender.clone());
@@ -169,6 +192,7 @@ impl Process {
         let (leash_end, leash) = std::io::pipe()?;
         #[allow(clippy::disallowed_methods)]
         let mut command = Command::new(system::own_binary()?);
+        system::hide(&mut command);
         command.args(keeper::arguments(self)).current_dir(&self.folder).stdin(leash_end).stdout(stdout).stderr(stderr);
         for (name, value) in &self.env {
             match value {

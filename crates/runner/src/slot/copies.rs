@@ -21,6 +21,8 @@ pub struct Copies {
     /// For everything that runs in a slot.
     pub for_all: Vec<String>,
     pub for_agents: Vec<String>,
+    /// What git ignores in the checkout and a slot does not get, caches aside.
+    pub left_out: Vec<String>,
 }
 
 impl Copies {
@@ -47,7 +49,12 @@ impl Copies {
             list.sort();
             list.dedup();
         }
-        Ok(Self { root: repo.root.clone(), for_all, for_agents })
+        let left_out = ignored
+            .iter()
+            .filter(|path| !paths::is_cache(path) && !for_all.contains(path) && !for_agents.contains(path))
+            .cloned()
+            .collect();
+        Ok(Self { root: repo.root.clone(), for_all, for_agents, left_out })
     }
 
     /// The documents that `text` names, that the checkout has and `tree` has not.
@@ -58,13 +65,18 @@ impl Copies {
         };
         let is_uncommitted =
             |path: &&str| self.root.join(path).is_file() && repo.blob(tree, path).is_ok_and(|blob| blob.is_none());
-        let named = paths::named_in(text).filter(|_| self.root == repo.root).filter(is_document).filter(is_uncommitted);
+        let named = paths::named_in(text).filter(is_document).filter(is_uncommitted);
         named.filter(|path| !path.starts_with(".git/")).map(str::to_owned).collect()
     }
 
     pub fn put(&self, slot: &Slot, paths: &[String]) -> Result<()> {
-        let present = paths.iter().filter(|path| self.root.join(path).is_file());
-        present.into_iter().try_for_each(|path| disk::copy(&self.root.join(path), &slot.path().join(path)))
+        let stamp = |path: &PathBuf| {
+            path.metadata().ok().filter(|file| file.is_file()).map(|file| (file.len(), file.modified().ok()))
+        };
+        let pairs = paths.iter().map(|path| (self.root.join(path), slot.path().join(path)));
+        pairs
+            .filter(|(from, to)| stamp(from).is_some_and(|users| Some(users) != stamp(to)))
+            .try_for_each(|(from, to)| disk::copy(&from, &to))
     }
 
     /// Whether the slot's file has been written anew, with nothing of the user's left in it.

@@ -74,6 +74,23 @@ impl Environment {
         changes
     }
 
+    /// The checkout has remotes, which a slot has not, and its config is the user's.
+    pub fn forbid_push(repo: &git::Repo, changes: &mut Env) {
+        let explicit = repo
+            .config()
+            .iter()
+            .filter(|(key, _)| key.ends_with(".pushurl"))
+            .map(|(_, url)| ("insteadOf", url.as_str()));
+        let mut count = env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0usize);
+        let mut set = |name: String, value: String| changes.insert(name.into(), Some(value.into()));
+        for (key, url) in explicit.chain([("pushInsteadOf", "")]) {
+            set(format!("GIT_CONFIG_KEY_{count}"), format!("url.{}.{key}", super::NO_PUSH));
+            set(format!("GIT_CONFIG_VALUE_{count}"), url.to_owned());
+            count += 1;
+        }
+        set("GIT_CONFIG_COUNT".to_owned(), count.to_string());
+    }
+
     fn isolate(&self, slot: &Path, stack: &Stack, changes: &mut Env) {
         let project = slot.join(&stack.folder);
         let (users_venv, drop_venv) =

@@ -25,6 +25,9 @@ use crate::disk::{self, Lock};
 use crate::error::Result;
 use crate::git::Repo;
 
+/// What the address of a push is rewritten to, so that git refuses it with this in its message.
+const NO_PUSH: &str = "only-ralph-pushes://";
+
 /// What a slot remembers from one run to the next.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -49,7 +52,7 @@ pub struct Pending {
     pub base: Oid,
     /// The ref to save the work under.
     pub reference: String,
-    /// The paths that ralph put there.
+    /// The paths that ralph put there, and the plan's own files.
     pub copied: Vec<String>,
 }
 
@@ -316,7 +319,7 @@ impl Slot {
     }
 
     /// Forgets the last set-up, and removes the files that it made. Its caches stay.
-    pub fn begin_setup(&mut self) -> Result<()> {
+    pub fn begin_setup(&mut self, tree: &Oid) -> Result<()> {
         self.memory.setup = None;
         let changed: Vec<_> = self
             .memory
@@ -325,9 +328,7 @@ impl Slot {
             .filter(|(path, stamp)| self.stamp(path) != **stamp)
             .map(|(path, _)| path.clone())
             .collect();
-        let tracked = |path: &String| {
-            self.at.as_ref().is_some_and(|tree| self.tree.repo.blob(tree, path).is_ok_and(|blob| blob.is_some()))
-        };
+        let tracked = |path: &String| self.tree.repo.blob(tree, path).is_ok_and(|blob| blob.is_some());
         changed.iter().filter(|path| !tracked(path)).try_for_each(|path| disk::remove(&self.path().join(path)))?;
         changed.iter().for_each(|path| _ = self.memory.made.remove(path));
         self.store()
@@ -344,9 +345,7 @@ impl Slot {
             made.into_iter().map(|path| (self.stamp(&path), path)).map(|(stamp, path)| (path, stamp)).collect();
         self.memory.setup = fingerprint;
         self.store()?;
-        let tree = if modified.is_empty() { tree.clone() } else { self.tree.absorb(&modified)? };
-        self.at = Some(tree.clone());
-        Ok(tree)
+        if modified.is_empty() { Ok(tree.clone()) } else { self.tree.absorb(&modified) }
     }
 
     /// Takes the files that set-up made as they are now, since gates may write to them, as to a test database.

@@ -8,7 +8,7 @@ use ralph_core::text;
 
 use super::{Memory, Slot};
 use crate::disk::{self, Lock};
-use crate::error::{At, Error, Result};
+use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::system;
 
@@ -18,7 +18,7 @@ const KEEPER: Duration = Duration::from_secs(30);
 #[derive(Debug)]
 pub struct Pool {
     repo: Arc<Repo>,
-    pub folder: PathBuf,
+    folder: PathBuf,
     run: String,
     git_lock: Arc<Lock>,
 }
@@ -30,13 +30,46 @@ impl Pool {
             .join(format!("{name}-{}", &text::digest(repo.root.to_string_lossy().as_bytes())[..8])))
     }
 
+    /// On the same file system as the slots.
+    pub fn aside(repo: &Repo, run: &str, in_place: bool) -> Result<PathBuf> {
+        Ok(if in_place { repo.git_dir.join("ralph") } else { Self::folder_of(repo)? }.join("aside").join(run))
+    }
+
+    /// The checkouts that have had a run, and are still there.
+    pub fn checkouts() -> Result<Vec<PathBuf>> {
+        let state = system::state_folder()?;
+        let root = |name: &String| {
+            Some(PathBuf::from(
+                std::fs::read_to_string(state.join(name).join("repository")).ok()?.trim_end().split_once(' ')?.1,
+            ))
+        };
+        Ok(disk::names(&state).iter().filter_map(root).filter(|root| root.join(".git").exists()).collect())
+    }
+
+    /// The folders of the slots that no run has and that hold no unsaved work, each with the lock that keeps it so.
+    pub fn idle(repo: &Repo) -> Result<Vec<(PathBuf, Lock)>> {
+        let pool = Self::folder_of(repo)?;
+        let mut idle = Vec::new();
+        for folder in
+            disk::names(&pool).into_iter().filter(|name| name.parse::<usize>().is_ok()).map(|name| pool.join(name))
+        {
+            let claim = Lock::take(&folder.join("claim"), Duration::ZERO)?;
+            if Memory::read(&folder)?.pending.is_none() && !Lock::is_held(&folder.join("busy")) {
+                idle.extend(claim.map(|claim| (folder, claim)));
+            }
+        }
+        Ok(idle)
+    }
+
     pub fn open(repo: Arc<Repo>, run: &str, git_lock: Arc<Lock>) -> Result<Self> {
         let folder = Self::folder_of(&repo)?;
-        std::fs::create_dir_all(&folder).and_then(|()| system::make_private(&folder)).at(&folder)?;
+        disk::make_private_folder(&system::state_folder()?)?;
+        // Another run may be starting at the same moment.
+        let _opening = Lock::take(&repo.git_dir.join("ralph/pool"), KEEPER)?;
         // A new repository at an old path must not inherit slots whose index names objects that it lacks.
-        let (here, there) = (folder.join("repository"), repo.store().join("id"));
+        let (here, there) = (folder.join("repository"), repo.git_dir.join("ralph/id"));
         let id = match disk::read(&there)? {
-            Some(id) if !id.is_empty() => id,
+            Some(id) if id.ends_with(format!(" {}\n", repo.root.display()).as_bytes()) => id,
             _ => format!("{} {}\n", jiff::Timestamp::now(), repo.root.display()).into_bytes(),
         };
         if disk::read(&here)?.as_ref() != Some(&id) {
@@ -112,8 +145,9 @@ impl Pool {
 }
 
 impl Slot {
-    /// Takes the checkout over for `run`. The untracked files in it are the user's, and are left alone.
-    pub fn occupy(&mut self, run: &str) -> Result<()> {
+    /// Takes the checkout over for `run`. The files in it that `tip` lacks are the user's, and are left alone.
+    pub fn occupy(&mut self, run: &str, tip: &ralph_core::run::Oid) -> Result<()> {
+        self.tree.check_out(tip)?;
         self.memory = Memory { residue: std::mem::take(&mut self.memory.residue), ..Memory::default() };
         let root = self.path().to_owned();
         let whole = |path: &String| path.ends_with("/.") && !disk::names(&root.join(path)).is_empty();
@@ -124,8 +158,12 @@ impl Slot {
             .args(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])
             .fields()?;
         // A folder that a pattern ignores need not be listed file by file.
-        let is_ignored = |folder: &&String| folder.ends_with('/') && self.tree.repo.shuns(folder).unwrap_or(false);
-        self.memory.users = ignored.iter().filter(is_ignored).cloned().collect::<std::collections::BTreeSet<_>>();
+        self.memory.users = self
+            .tree
+            .repo
+            .shunned(ignored.iter().map(String::as_str).filter(|path| path.ends_with('/')))?
+            .into_iter()
+            .collect();
         let strays: Vec<_> = self.strays()?.1.into_iter().filter(|path| !whole(path)).collect();
         self.memory.users.extend(strays);
         self.memory.occupant = Some(run.to_owned());
@@ -135,13 +173,5 @@ impl Slot {
     pub fn vacate(&mut self) -> Result<()> {
         self.memory.occupant = None;
         self.store()
-    }
-
-    /// The paths of the user's untracked files that `tree` would overwrite.
-    pub fn users_files_in(&self, tree: &ralph_core::run::Oid) -> Vec<String> {
-        let is_in_tree = |path: &&String| {
-            !path.ends_with(['/', '.']) && self.tree.repo.blob(tree, path).is_ok_and(|blob| blob.is_some())
-        };
-        self.memory.users.iter().filter(is_in_tree).cloned().collect()
     }
 }

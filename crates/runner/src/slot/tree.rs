@@ -170,6 +170,7 @@ impl WorkTree {
                     config += &format!("[{section}]\n{name} = \"{}\"\n", quote(value));
                 }
             }
+            config += &format!("[url \"{}\"]\npushInsteadOf = \"\"\n", super::NO_PUSH);
             let objects = format!("{}\n", repo.common_dir.join("objects").display());
             // Version numbers are often made from tags.
             let tags = repo.git().args(["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"]).run()?;

@@ -23,7 +23,9 @@ pub(super) fn looks_like_yaml(text: &str) -> bool {
     let mut content = lines.by_ref().filter(|line| !line.trim().is_empty() && !line.starts_with('#'));
     let is_field = |line: &str| regex!(r#"^(- +\{?)?"?[\w ]+"?:( |$)"#).is_match(line);
     let starts_list = |line: &str| line.split_once(':').is_some_and(|(key, _)| LISTS.iter().any(|k| same_key(k, key)));
-    let has_fields = |line: &str| regex!(r#"(?i)^\s*- +\{?"?(id|title|name|description)"?: "#).is_match(line);
+    let has_fields = |line: &str| {
+        regex!(r#"(?i)^\s*- +\{?"?(id|title|name|description|completed|done|passes|status)"?: "#).is_match(line)
+    };
     let Some(first) = content.find(|line| line.trim_end() != "---") else { return false };
     let mut rest = content.take_while(|line| line.trim_end() != "---");
     has_fields(first) || is_field(first) && (starts_list(first) || rest.any(starts_list)) && rest.any(has_fields)

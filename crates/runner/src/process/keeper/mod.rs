@@ -11,7 +11,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{ExitCode, Stdio};
 
 use serde::{Deserialize, Serialize};
 
@@ -23,10 +23,12 @@ const MARK: &str = "__keep";
 struct Orders {
     stdin: Option<PathBuf>,
     lock: Option<PathBuf>,
+    writable: Option<Vec<PathBuf>>,
 }
 
 pub(super) fn arguments(process: &Process) -> Vec<String> {
-    let orders = Orders { stdin: process.stdin.clone(), lock: process.lock.clone() };
+    let orders =
+        Orders { stdin: process.stdin.clone(), lock: process.lock.clone(), writable: process.writable.clone() };
     [MARK.to_owned(), serde_json::to_string(&orders).unwrap_or_default()]
         .into_iter()
         .chain(process.command.iter().cloned())
@@ -49,10 +51,9 @@ fn keep(orders: &OsString, program: &OsString, arguments: &[OsString]) -> io::Re
     let orders: Orders = serde_json::from_str(&orders.to_string_lossy())?;
     let lock = orders.lock.as_ref().map(File::open).transpose()?;
     lock.as_ref().map(File::lock_shared).transpose()?;
-    #[allow(clippy::disallowed_methods)]
-    let mut command = Command::new(program);
-    command
-        .args(arguments)
-        .stdin(orders.stdin.as_ref().map(File::open).transpose()?.map_or_else(Stdio::null, Stdio::from));
+    let wrapper = orders.writable.as_deref().map(crate::sandbox::confine).transpose()?.unwrap_or_default();
+    let line: Vec<_> = wrapper.iter().chain([program]).chain(arguments).collect();
+    let mut command = crate::system::command(line[0], &line[1..]);
+    command.stdin(orders.stdin.as_ref().map(File::open).transpose()?.map_or_else(Stdio::null, Stdio::from));
     tree::keep(command)
 }
