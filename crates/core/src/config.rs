@@ -275,6 +275,13 @@ impl Settings {
         serde_json::from_value(Value::Object(result)).expect("settings read back as they were written")
     }
 
+    /// These flags, for more work on the branch of an earlier run: it has that run's gates, and happens where that did.
+    pub fn after(self, run: &Settings, branch: &str) -> Settings {
+        let Settings { test, skip_tests, skip_lint, in_place, .. } = run.clone();
+        Settings { test, skip_tests, skip_lint, in_place, branch: Some(branch.to_owned()), ..Settings::default() }
+            .layer(None, &self)
+    }
+
     pub fn jobs(&self) -> usize {
         self.jobs.map_or(1, |jobs| jobs.get() as usize)
     }

@@ -131,6 +131,19 @@ pub fn check_design(design: &str, earlier: &str) -> Vec<String> {
     faults
 }
 
+/// The faults of a revision that drops lines which a person added to the version that was `written`. Answers are checked apart.
+pub fn lost_lines(written: &str, edited: &str, revised: &str) -> Vec<String> {
+    let questions = section(&Outline::of(edited), "Open Questions").map(Heading::body).unwrap_or_default();
+    let (written, revised) = (text::one_line(written), text::one_line(revised));
+    let lines = text::lines(edited)
+        .filter(|(at, _)| !questions.contains(at) && !written.is_empty())
+        .map(|(_, line)| text::one_line(line));
+    lines
+        .filter(|line| !written.contains(line) && !revised.contains(line))
+        .map(|line| format!("This line is a person's, and must stay word for word: {line}"))
+        .collect()
+}
+
 fn read_plan(path: &str, text: &str) -> Result<Plan, Vec<String>> {
     let describe = |fault: crate::Fault| match &fault.span {
         Some(span) => format!("Line {}: {fault}.", text::line_number(text, span.start)),

@@ -23,6 +23,7 @@ pub mod plan;
 pub mod prompt;
 pub mod proof;
 pub mod run;
+pub mod schema;
 pub mod stack;
 pub mod text;
 pub mod units;

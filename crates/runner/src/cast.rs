@@ -174,11 +174,16 @@ fn named(known: &[(String, Definition)], name: &str) -> Result<Player> {
     Ok(Player { name: name.clone(), definition, model: None, args: Vec::new(), script: None })
 }
 
-fn scripted(script: &str, known: &[(String, Definition)], folder: &Path) -> Result<Player> {
-    let program = script.split_whitespace().next().unwrap_or_default();
+/// The program that a shell script starts with, if it plainly names one that is not there.
+pub fn missing_program<'s>(script: &'s str, folder: &Path) -> Option<&'s str> {
+    let program = script.split_whitespace().next()?;
     let is_plain = program.chars().all(|c| c.is_alphanumeric() || "._-/".contains(c))
         && !SHELL_WORDS.split(' ').any(|word| word == program);
-    if is_plain && which::which_in(program, env::var_os("PATH"), folder).is_err() {
+    (is_plain && which::which_in(program, env::var_os("PATH"), folder).is_err()).then_some(program)
+}
+
+fn scripted(script: &str, known: &[(String, Definition)], folder: &Path) -> Result<Player> {
+    if let Some(program) = missing_program(script, folder) {
         return Err(Error::refused(
             format!("the agent command `{program}` is not a program that can be run"),
             "check its name, and that it is executable and on PATH",

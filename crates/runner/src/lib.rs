@@ -31,6 +31,7 @@ mod target;
 mod undo;
 
 pub use error::{At, Error, Faults, Result};
+pub use find::find;
 pub use ledger::{Update, Watcher};
 pub use prepare::{Prepared, Request, Source};
 pub use project::{DiskFiles, Project};

@@ -48,7 +48,7 @@ impl Notifier {
                     "limit",
                     format!(
                         "{agent} has met its usage limit; waiting until {}",
-                        until.to_zoned(jiff::tz::TimeZone::system()).strftime("%a %R")
+                        until.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%a %R")
                     ),
                 )
             }
@@ -110,6 +110,8 @@ fn post(url: &str, message: &str, event: Value) -> Result<(), String> {
     let for_slack = message.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     let body = json!({"text": for_slack, "content": message, "allowed_mentions": {"parse": []}, "message": message, "event": event});
     let tls = ureq::tls::TlsConfig::builder();
+    // The other provider needs a large C build, which every `cargo install` would pay for.
+    #[allow(deprecated)]
     #[cfg(target_os = "linux")]
     let tls = tls.unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
     #[cfg(not(target_os = "linux"))]

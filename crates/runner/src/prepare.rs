@@ -239,7 +239,7 @@ fn read_source(project: &Project, source: &Source, flags: &mut Settings) -> Resu
                 false => Plan::parse(&sight.target.review.name, &review)
                     .map_err(|faults| Error::input(&sight.target.review.name, &review, faults))?,
             };
-            flags.branch = flags.branch.take().or(Some(sight.branch.clone()));
+            *flags = flags.clone().after(sight.state.settings(), &sight.branch);
             (flags.jobs, flags.team) = (std::num::NonZeroU32::new(1), None);
             Ok((sight.target.of_review(Plan::clone(&sight.state.plan)), plan, Vec::new(), false))
         }

@@ -23,6 +23,7 @@ use crate::text::{self, Encoding, Splice};
 
 pub const MAX_BYTES: usize = 16 << 20;
 pub const MAX_TASKS: usize = 20_000;
+pub const NO_TASKS: &str = "the plan has no tasks";
 /// The id of the task that mends a red final gate, which is in no file.
 pub const REPAIR: &str = "final-gate";
 /// A task with more text or criteria than this is unlikely to fit one context.

@@ -228,6 +228,35 @@ impl State {
             .map(|(slot, job)| (*slot, job))
     }
 
+    /// The task that an event is about, if it is the next to be applied.
+    pub fn task_of<'a>(&'a self, event: &'a Event) -> Option<&'a str> {
+        use Event::*;
+        match event {
+            CallStarted { task, .. } => task.as_ref().map(|task| task.id.as_str()),
+            CheckStarted { task, .. } | GateEnded { task, .. } => task.as_deref(),
+            CallEnded { slot, .. } | Interrupted { slot, .. } | CheckEnded { slot, .. } => {
+                self.jobs.get(slot)?.task.as_deref()
+            }
+            WorkSaved { task, .. }
+            | Proposed { task, .. }
+            | SentBack { task, .. }
+            | Blocked { task, .. }
+            | Withdrawn { task }
+            | Judged { task, .. }
+            | Diagnosed { task, .. }
+            | Drafted { task, .. }
+            | Fitted { task, .. }
+            | CheckDropped { task }
+            | Suspected { task }
+            | Landing { task, .. }
+            | Landed { task, .. }
+            | Retried { task, .. }
+            | Skipped { task }
+            | Undone { task, .. } => Some(task),
+            _ => None,
+        }
+    }
+
     pub fn record_of(&self, task: &Task) -> Option<&Record> {
         self.records.get(&task.id).filter(|record| record.task.title == task.title)
     }

@@ -137,7 +137,7 @@ impl Bench<'_> {
             }
             Ok(flow)
         })?;
-        let failure = if let Exit::Status(status @ (..0 | 1..)) = exit { Some(status) } else { None };
+        let failure = if let Exit::Status(status) = exit { Some(status).filter(|status| *status != 0) } else { None };
         let reply = decoder.finish(failure, &String::from_utf8_lossy(&stderr));
         self.emit(Event::CallEnded { slot, millis: start.elapsed().as_millis() as u64, usage: reply.usage });
         [Some(transcript), events].into_iter().flatten().try_for_each(Log::finish)?;

@@ -14,7 +14,7 @@ use std::sync::mpsc::Sender;
 
 pub use call::Casting;
 pub use check::Draft;
-pub use gates::{Halt, outcome};
+pub use gates::outcome;
 pub use inscription::{Inscription, NotesGo};
 use ralph_core::gate::Gate;
 use ralph_core::plan::{Plan, Task};

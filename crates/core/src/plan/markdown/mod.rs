@@ -74,7 +74,7 @@ pub(super) fn read(path: &str, text: &str) -> Result<Plan, Vec<Fault>> {
         _ => reader.sections(&sections, &mut plan)?,
     };
     if plan.tasks.is_empty() {
-        return Err(Fault::new("the plan has no tasks")
+        return Err(Fault::new(super::NO_TASKS)
             .help("add a line such as `- [ ] Add a login form` for each, outside code fences, or have `ralph convert` find them")
             .into());
     }

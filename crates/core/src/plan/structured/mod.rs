@@ -58,8 +58,9 @@ fn find_tasks<'n, 'a>(root: &'n Node<'a>, left_out: &mut Vec<Fault>) -> Result<V
     let mut tasks = Vec::new();
     collect_tasks(root, &mut tasks, left_out)?;
     if tasks.is_empty() {
-        return Err(Fault::new("the plan has no tasks")
-            .help("list them under `userStories` or `tasks`, each with at least a `title`"));
+        return Err(
+            Fault::new(super::NO_TASKS).help("list them under `userStories` or `tasks`, each with at least a `title`")
+        );
     }
     Ok(tasks)
 }

@@ -1,0 +1,2 @@
+# shellcheck shell=sh
+# The till. Prices are whole pennies.

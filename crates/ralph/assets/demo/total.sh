@@ -1,0 +1,7 @@
+# shellcheck shell=sh
+
+total() {
+    sum=0
+    for price in "$@"; do sum=$((sum + price)); done
+    echo "$sum"
+}
