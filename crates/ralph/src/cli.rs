@@ -21,7 +21,7 @@ const STAGES: [(&str, &str, &str); 7] = [
 
 /// Has a coding agent work through your plan unattended, and lands only proven work
 #[derive(Debug, Parser)]
-#[command(name = "ralph", version, arg_required_else_help = true, max_term_width = 120)]
+#[command(name = "ralph", version, arg_required_else_help = true)]
 pub struct Cli {
     /// Act as if started in this folder
     #[arg(short = 'C', value_name = "DIR", global = true, default_value = ".", hide_default_value = true)]

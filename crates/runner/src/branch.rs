@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ralph_core::plan::{Mark, Plan};
-use ralph_core::run::{Ending, Oid, Seen, State};
+use ralph_core::run::{Oid, Seen, State};
 
 use crate::error::{Error, Result};
 use crate::git::{Repo, TreeEntry};
@@ -142,20 +142,33 @@ impl Branch {
 
     /// Whether its run is complete and has reached HEAD by some other way than a merge.
     fn was_squashed(&self, repo: &Repo, users: &Plan) -> Result<bool> {
-        let landed =
-            self.state.tallies.iter().filter(|(_, tally)| tally.commit.is_some()).filter_map(|(id, _)| users.task(id));
-        let at_tip = repo
-            .objects
-            .read(&format!("{}:{}", self.tip, self.state.start.plan))?
-            .and_then(|bytes| Plan::parse(&self.state.start.plan, &bytes).ok());
-        let marks: Vec<_> = landed
-            .filter(|task| at_tip.as_ref().is_some_and(|plan| plan.counterpart(task).is_some()))
-            .map(|task| task.mark)
-            .collect();
-        // With none of its ticks, the checkout has none of its work: it is simply not merged yet.
-        let is_stale = !marks.is_empty() && !marks.contains(&Mark::Done);
-        let is_apart = repo.head()?.as_ref() != Some(&self.name) && repo.head_commit()?.as_ref() != Some(&self.tip);
-        Ok(self.state.ending == Some(Ending::Complete) && !self.anew && !is_stale && is_apart)
+        if !self.state.has_completed()
+            || self.anew
+            || repo.head()?.as_ref() == Some(&self.name)
+            || repo.head_commit()?.as_ref() == Some(&self.tip)
+        {
+            return Ok(false);
+        }
+        let name = &self.state.start.plan;
+        let plan_at = |commit: &str| {
+            Ok::<_, Error>(
+                repo.objects
+                    .read(&format!("{commit}:{name}"))?
+                    .and_then(|bytes| Plan::parse(name, &bytes).ok())
+                    .unwrap_or_default(),
+            )
+        };
+        let (at_tip, at_head) = (plan_at(&self.tip.0)?, plan_at("HEAD")?);
+        let landed = self
+            .state
+            .tallies
+            .iter()
+            .filter(|(_, tally)| tally.commit.is_some())
+            .filter_map(|(id, _)| users.counterpart(at_tip.task(id)?));
+        let in_head: Vec<_> =
+            landed.map(|task| at_head.counterpart(task).is_some_and(|task| task.mark == Mark::Done)).collect();
+        // If the plan still has its tasks and HEAD has none of their ticks, it is simply not merged yet.
+        Ok(in_head.is_empty() || in_head.contains(&true))
     }
 }
 

@@ -101,6 +101,7 @@ impl Engine {
         if site.in_place() {
             idle.insert(0, self.checkout.occupy(ledger, pool)?);
         } else if site.config.settings.commits()
+            && !ledger.state.is_complete()
             && let Err(why) = self.checkout.attach(ledger)?
         {
             ledger.record(Event::notice(format!(

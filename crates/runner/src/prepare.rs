@@ -90,7 +90,7 @@ impl Prepared {
         let resumed = branch
             .as_ref()
             .map(|branch| &branch.state)
-            .filter(|state| state.start.format > 0 && (state.ending != Some(Ending::Complete) || plan.is_complete()));
+            .filter(|state| state.start.format > 0 && (!state.has_completed() || plan.is_complete()));
         config.settings =
             configured.layer(resumed.map(|state| (&state.start.settings, &state.start.configured)), &flags);
         config.sandbox.enabled = if request.no_sandbox { Some(false) } else { config.sandbox.enabled };
@@ -175,7 +175,7 @@ impl Prepared {
     pub(crate) fn start(&self, branch: &Branch) -> Start {
         Start {
             format: FORMAT,
-            fresh: branch.state.ending == Some(Ending::Complete) && !self.plan.is_complete(),
+            fresh: branch.state.has_completed() && !self.plan.is_complete(),
             plan: self.target.plan.name.clone(),
             branch: branch.name.clone(),
             base: branch.base.clone(),

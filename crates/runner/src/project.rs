@@ -4,12 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ralph_core::config::{self, Config};
+use ralph_core::guard::Secrets;
 use ralph_core::prompt::{self, Prompts};
 use ralph_core::{paths, stack, text};
 
 use crate::disk;
 use crate::error::{At, Error, Faults, Result};
 use crate::git::{self, Git, Repo};
+use crate::slot::Copies;
 
 #[derive(Debug, Clone)]
 pub struct Project {
@@ -68,6 +70,11 @@ impl Project {
         Ok(prompts)
     }
 
+    /// The values that are masked in what ralph shows.
+    pub fn secrets(&self) -> Result<Secrets> {
+        Copies::find(self.repo()?, &[], None)?.secrets()
+    }
+
     pub fn has_commit(&self) -> Result<bool> {
         Ok(self.repo.as_ref().map(|repo| repo.head_commit()).transpose()?.flatten().is_some())
     }
@@ -112,7 +119,7 @@ fn is_unfit(root: &Path, path: &str) -> bool {
     let text = disk::read_input(&root.join(path)).ok().flatten().unwrap_or_default();
     let change =
         ralph_core::proof::Change { path: path.to_owned(), old: None, new: Some(text::lossy(&text).into_owned()) };
-    ralph_core::guard::Secrets::default().fault(&change, text.len()).is_some()
+    Secrets::default().fault(&change, text.len()).is_some()
 }
 
 /// The files of a folder as they are on disk.

@@ -57,10 +57,7 @@ impl Site {
         disk::make_private_folder(&repo.store())?;
         let modified = repo.modified()?;
         let copies = Copies::find(&repo, &modified, config.settings.agent_cmd.as_deref())?;
-        let mut secrets = Secrets::default();
-        for path in copies.for_all.iter().filter(|path| paths::name(path).contains(".env")) {
-            secrets.read_env_file(&text::lossy(&disk::read_input(&repo.root.join(path))?.unwrap_or_default()));
-        }
+        let secrets = copies.secrets()?;
         let hooks = match repo.config().get("core.hookspath") {
             Some(_) => {
                 repo.root.join(Git::as_configured(&repo.root).args(["rev-parse", "--git-path", "hooks"]).text()?)

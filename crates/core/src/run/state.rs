@@ -184,6 +184,12 @@ impl State {
         self.plan.is_complete() && (self.start.final_gate.is_none() || self.start.final_gate == self.final_green)
     }
 
+    /// Whether the last invocation ended with nothing left to do. A merge that was refused leaves the branch complete.
+    pub fn has_completed(&self) -> bool {
+        self.ending == Some(Ending::Complete)
+            || matches!(self.ending, Some(Ending::Undelivered { .. })) && self.settings().commits()
+    }
+
     fn read_graph(&mut self) {
         if let Some(red) = self.final_red.as_ref().filter(|_| self.plan.is_complete()) {
             self.plan = Arc::new(self.plan.with_repair(&red.gate, &red.output));

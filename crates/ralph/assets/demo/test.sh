@@ -1,6 +1,5 @@
 #!/bin/sh
-# shellcheck source=/dev/null
-. ./till.sh
+# shellcheck disable=SC1090,SC2317
 passed=0 failed=0
 
 expect() {

@@ -72,7 +72,7 @@ impl Demo {
             bold("To do the same with a real agent,")
         );
         say!(
-            "  {}   one task\n  {}                          a plan that you have, such as prd.json or a checklist",
+            "  {}   one task\n  {}                            a plan that you have, such as prd.json or a checklist",
             cyan("ralph run --task \"Add a dark mode\""),
             cyan("ralph run")
         );
@@ -105,12 +105,16 @@ pub fn act() -> Result<u8> {
             }
             ("implement", "US-001", _) => {
                 step("Editing", "till.sh", &till(&[total]))?;
-                step("Writing", "tests/test_total.sh", "expect 650 total 250 400\nexpect 0 total\n")?;
+                step("Writing", "tests/test_total.sh", ". ./till.sh\nexpect 650 total 250 400\nexpect 0 total\n")?;
                 "Prices are whole pennies, so shell arithmetic is exact."
             }
             ("implement", "US-002", "1") => {
                 step("Editing", "till.sh", &till(&[total, &right.replace(" + 50", "")]))?;
-                step("Writing", "tests/test_discount.sh", "expect 900 discount 1000 10\nexpect 896 discount 995 10\n")?;
+                step(
+                    "Writing",
+                    "tests/test_discount.sh",
+                    ". ./till.sh\nexpect 900 discount 1000 10\nexpect 896 discount 995 10\n",
+                )?;
                 say!("All tests pass!\n<promise>COMPLETE</promise>");
                 return Ok(0);
             }

@@ -157,6 +157,8 @@ impl Account {
         };
         let (most, mut room, mut tasks) =
             (state.tallies.values().map(weigh).fold(f64::MIN_POSITIVE, f64::max), MAX_DIFF.1, Vec::new());
+        // A failed attempt's diff may hold one.
+        let secrets = sight.project.secrets()?;
         for (number, task) in plan.tasks.iter().enumerate() {
             let tally = state.tallies.get(&task.id);
             let commit = tally.and_then(|tally| tally.commit.as_ref()).filter(|_| task.mark == Mark::Done);
@@ -175,7 +177,7 @@ impl Account {
                 spent: summary::spent(state, task),
                 share: (tally.map_or(0.0, weigh) / most * 1000.0).round() / 10.0,
                 history: fold.histories.remove(&task.id).filter(|_| tally.is_some()).unwrap_or_default(),
-                diff: diff_parts(&text::head(&patch, MAX_DIFF.0)),
+                diff: diff_parts(&text::head(&secrets.mask(&patch), MAX_DIFF.0)),
             });
         }
         Ok(Self {

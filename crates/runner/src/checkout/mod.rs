@@ -192,6 +192,8 @@ impl Checkout {
         if has_moved {
             self.confirm(ledger, task, commit)?;
             write_kept(&self.site.repo, ledger, self.occupied)?;
+            // A repair task is in no file, so the plan may change though its blob does not.
+            self.plan = None;
             self.load_plan(ledger)?;
             self.deliver(ledger)?
                 .err()

@@ -45,16 +45,13 @@ impl Bench<'_> {
         let (protected, deltas): (Vec<_>, Vec<_>) =
             objects.diff(tip, &capture.tree)?.into_iter().partition(|delta| site.is_protected(&delta.path));
         let tree = objects.undo(&capture.tree, &protected)?;
-        let (work, unchanged) = ((!deltas.is_empty()).then(|| self.save(&tree, tip)).transpose()?, tree == start.tree);
+        let unchanged = tree == start.tree;
         let notes = answer
             .message
             .notes
             .as_deref()
             .filter(|notes| !notes.is_empty())
             .map(|notes| text::head(notes, notes::MAX_NOTE).into_owned());
-        self.emit(Event::WorkSaved { task: id.clone(), work, unchanged, notes });
-        self.slot.set_aside(&capture.tree, &aside, &not_work)?;
-
         let found = Findings {
             message: answer.message,
             error: answer.error,
@@ -64,7 +61,14 @@ impl Bench<'_> {
             protected: protected.into_iter().map(|delta| delta.path).chain(capture.submodules).collect(),
             ..self.examine(job, &tree, &deltas, &start.conflicts)?
         };
-        Ok(match decide(found) {
+        let outcome = decide(found);
+        // Even an empty proposal is checked on its base.
+        let work = (!deltas.is_empty() || matches!(outcome, Outcome::ToGates(_)))
+            .then(|| self.save(&tree, tip))
+            .transpose()?;
+        self.emit(Event::WorkSaved { task: id.clone(), work, unchanged, notes });
+        self.slot.set_aside(&capture.tree, &aside, &not_work)?;
+        Ok(match outcome {
             Outcome::NotJudged(error) => Event::Interrupted { slot: self.number, error },
             Outcome::Blocked { question } => Event::Blocked { task: id, reason: question },
             Outcome::Failed(setback) => Event::SentBack { task: id, setback },

@@ -51,11 +51,7 @@ impl Bench<'_> {
 
     fn build(&mut self, job: &Assignment, parent: &Oid, stage: &Stage) -> Step<Oid> {
         let (site, target, task, work) = (self.site, &self.site.target, job.task(), job.work());
-        let code = if work.commit == work.base {
-            self.site.repo.replay(parent, parent, parent)?
-        } else {
-            site.repo.replay(&work.base, &work.commit, parent)?
-        };
+        let code = site.repo.replay(&work.base, &work.commit, parent)?;
         if !code.conflicts.is_empty() {
             return Err(Halt::Conflict(code.conflicts));
         }

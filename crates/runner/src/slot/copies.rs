@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
+use ralph_core::guard::Secrets;
 use ralph_core::run::Oid;
 use ralph_core::{paths, text};
 
@@ -55,6 +56,14 @@ impl Copies {
             .cloned()
             .collect();
         Ok(Self { root: repo.root.clone(), for_all, for_agents, left_out })
+    }
+
+    pub fn secrets(&self) -> Result<Secrets> {
+        let mut secrets = Secrets::default();
+        for path in self.for_all.iter().filter(|path| paths::name(path).contains(".env")) {
+            secrets.read_env_file(&text::lossy(&disk::read_input(&self.root.join(path))?.unwrap_or_default()));
+        }
+        Ok(secrets)
     }
 
     /// The documents that `text` names, that the checkout has and `tree` has not.
