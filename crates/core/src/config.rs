@@ -249,8 +249,19 @@ impl Config {
 pub type Choices = Map<String, Value>;
 
 /// What a resumed run keeps until others are given.
-const KEPT: [&str; 10] =
-    ["agent", "agent_cmd", "model", "agent_args", "verify", "delegate", "red", "max_cost", "max_tokens", "max_time"];
+const KEPT: [&str; 11] = [
+    "agent",
+    "agent_cmd",
+    "model",
+    "agent_args",
+    "test",
+    "verify",
+    "delegate",
+    "red",
+    "max_cost",
+    "max_tokens",
+    "max_time",
+];
 
 impl Settings {
     pub fn choices(&self) -> Choices {

@@ -91,8 +91,11 @@ pub fn choose<E>(
         gates.insert(place, Gate::new("test", command, Origin::Flag));
     }
     for own in task.map_or(&[][..], |task| &task.gates) {
-        if gates.iter().all(|gate| gate.command != own.command) {
-            gates.push(own.clone());
+        match gates.iter_mut().find(|gate| gate.command == own.command) {
+            // It is run once, but as the task's own, which nothing skips.
+            Some(same) if own.origin == Origin::Task => same.origin = Origin::Task,
+            Some(_) => {}
+            None => gates.push(own.clone()),
         }
     }
     gates.retain(|gate| match gate.name.as_str() {
@@ -202,6 +205,13 @@ mod tests {
             ["test -e x"]
         );
         assert_eq!(commands("settings: {test: mine}", &[]), ["found lint", "mine"]);
+    }
+
+    #[test]
+    fn a_tasks_own_gate_is_never_skipped() {
+        let config = Config::parse(b"commands: {test: t}\nsettings: {skip_tests: true}").unwrap().0;
+        let plan = crate::plan::Plan::parse("prd.json", br#"[{"title": "a", "gates": ["t"]}]"#).unwrap();
+        assert_eq!(choose(&config, &[], plan.tasks.first(), || Err(())).unwrap().len(), 1);
     }
 
     #[test]

@@ -71,6 +71,45 @@ pub fn is_cache(folder: &str) -> bool {
     DEPENDENCY_FOLDERS.contains(&name) || BUILD_FOLDERS.contains(&name) || name.ends_with(".egg-info")
 }
 
+pub fn is_build_folder(folder: &str) -> bool {
+    folder.ends_with('/') && BUILD_FOLDERS.contains(&name(folder))
+}
+
+/// Whether a folder holds packages that set-up installs, rather than a tool's cache.
+pub fn holds_packages(folder: &str) -> bool {
+    folder.ends_with('/') && ["node_modules", ".venv", "venv", "bower_components"].contains(&name(folder))
+}
+
+pub fn is_lock_file(path: &str) -> bool {
+    [".lock", ".lockb", "-lock.json", "-lock.yaml", ".lock.json", "go.sum"].iter().any(|end| path.ends_with(end))
+}
+
+/// Whether a file that a gate has left is likely to be a report or a build's output, and so to differ each time.
+pub fn looks_generated(path: &str) -> bool {
+    let ends = [
+        "xml",
+        "log",
+        "out",
+        "html",
+        "json",
+        "info",
+        "lcov",
+        "cov",
+        "coverage",
+        "db",
+        "sqlite",
+        "sqlite3",
+        "tsbuildinfo",
+        "eslintcache",
+        "profraw",
+        "o",
+        "class",
+    ];
+    is_lock_file(path)
+        || ancestors(path).any(is_cache)
+        || name(path).rsplit_once('.').is_none_or(|(_, end)| ends.contains(&end))
+}
+
 /// Whether an ignored file holds variables that a slot should have.
 pub fn is_dev_env_file(path: &str) -> bool {
     let name = name(path).to_lowercase();

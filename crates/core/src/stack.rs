@@ -77,29 +77,30 @@ impl Reader<'_> {
         if self.has(name) { self.files.read(&format!("{}{name}", self.stack.folder)) } else { String::new() }
     }
 
-    /// A workspace keeps its lock file above its members.
-    fn has_here_or_above(&self, name: &str) -> bool {
-        let above = paths::ancestors(paths::folder(&self.stack.folder)).chain([""]);
-        self.has(name)
-            || !self.stack.folder.is_empty()
-                && above.into_iter().any(|folder| self.files.names(folder).iter().any(|n| n == name))
+    /// The nearest folder that has the file. A workspace keeps its lock file above its members.
+    fn holder_of(&self, name: &str) -> Option<String> {
+        let above = paths::ancestors(paths::folder(&self.stack.folder))
+            .rev()
+            .chain([""])
+            .filter(|_| !self.stack.folder.is_empty());
+        let here = self.has(name).then_some(self.stack.folder.as_str());
+        here.or_else(|| above.into_iter().find(|folder| self.files.names(folder).iter().any(|other| other == name)))
+            .map(str::to_owned)
     }
 
-    fn in_folder(&self, command: &str) -> String {
-        match self.stack.folder.trim_end_matches('/') {
-            "" => command.to_owned(),
-            folder => format!("cd {} && {command}", shlex::try_quote(&format!("./{folder}")).unwrap_or_default()),
-        }
+    fn set_up_in(&mut self, folder: &str, command: &str) {
+        let command = in_folder(folder, command);
+        self.stack.setup =
+            Some(self.stack.setup.take().map_or(command.clone(), |earlier| format!("({earlier}) && ({command})")));
     }
 
     fn found(&mut self, toolchain: &str, setup: Option<&str>, gates: &[(&str, &str)]) {
         self.stack.toolchains.push(toolchain.to_owned());
         if let Some(setup) = setup {
-            self.stack.setup =
-                Some(self.stack.setup.take().map_or(setup.to_owned(), |earlier| format!("{earlier} && {setup}")));
+            self.set_up_in(&self.stack.folder.clone(), setup);
         }
         for (name, command) in gates {
-            self.stack.gates.push(Gate::new(name, &self.in_folder(command), Origin::Manifest));
+            self.stack.gates.push(Gate::new(name, &in_folder(&self.stack.folder, command), Origin::Manifest));
         }
     }
 
@@ -168,13 +169,17 @@ impl Reader<'_> {
         let declared = declared.filter(|name| locks.iter().any(|(_, manager, _)| manager == name));
         let lock = locks
             .iter()
-            .find(|(file, manager, _)| declared.is_none_or(|name| name == *manager) && self.has_here_or_above(file));
+            .find(|(file, manager, _)| declared.is_none_or(|name| name == *manager) && self.holder_of(file).is_some());
         let manager = lock.map(|(_, manager, _)| *manager).or(declared).unwrap_or("npm");
         let needs_packages =
             ["dependencies", "devDependencies", "workspaces"].iter().any(|key| !manifest[key].is_null());
         let unlocked =
             if manager == "npm" { "npm install --no-package-lock".to_owned() } else { format!("{manager} install") };
-        let setup = lock.map(|(.., setup)| (*setup).to_owned()).or(needs_packages.then_some(unlocked));
+        match lock {
+            Some((file, _, setup)) => self.set_up_in(&self.holder_of(file).unwrap_or_default(), setup),
+            None if needs_packages => self.set_up_in(&self.stack.folder.clone(), &unlocked),
+            None => {}
+        }
         let scripts = [
             ("lint", "lint"),
             ("typecheck", "typecheck"),
@@ -192,7 +197,7 @@ impl Reader<'_> {
             }
         }
         let gates: Vec<_> = gates.iter().map(|(name, command)| (*name, command.as_str())).collect();
-        self.found(&format!("Node ({manager})"), setup.as_deref(), &gates);
+        self.found(&format!("Node ({manager})"), None, &gates);
     }
 
     fn python(&mut self) {
@@ -203,9 +208,10 @@ impl Reader<'_> {
             .map(|name| self.read(name))
             .chain([project.clone(), self.read("setup.cfg"), self.read("setup.py")])
             .collect::<String>();
-        let (manager, run, setup) = if self.has_here_or_above("uv.lock") {
+        let (manager, run, setup) = if self.holder_of("uv.lock").is_some() {
             let with = if declared.contains("pytest") { "" } else { "--with pytest " };
-            ("uv", format!("uv run --no-sync {with}"), "uv sync --frozen --all-extras".to_owned())
+            // Not `--frozen`, which would pass a manifest that the lock file no longer matches.
+            ("uv", format!("uv run --no-sync {with}"), "uv sync --all-extras --all-packages --inexact".to_owned())
         } else if self.has("poetry.lock") || project.contains("[tool.poetry") {
             ("Poetry", "poetry run ".to_owned(), "poetry install --all-extras".to_owned())
         } else {
@@ -216,15 +222,18 @@ impl Reader<'_> {
                     .filter(|extra| project.contains(&format!("\n{extra} = [")))
                     .collect();
                 packages +=
-                    &if extras.is_empty() { " -e .".to_owned() } else { format!(" -e '.[{}]'", extras.join(",")) };
+                    &if extras.is_empty() { " -e .".to_owned() } else { format!(" -e \".[{}]\"", extras.join(",")) };
             }
-            let pip = ".venv/bin/python -m pip install -q";
-            let setup = format!(
-                "\"${{{USERS_PYTHON}:-python3}}\" -m venv .venv && \
-                 {{ [ -z \"${USERS_PYTHON}\" ] || \"${USERS_PYTHON}\" -m pip freeze --exclude-editable | grep -v ' @ file:' | {pip} -r /dev/stdin; }} && \
-                 {pip} pytest{packages}"
+            let groups = project
+                .split_once("[dependency-groups]")
+                .map_or("", |(_, rest)| rest.split("\n[").next().unwrap_or_default());
+            packages.extend(
+                ["dev", "test", "tests"]
+                    .into_iter()
+                    .filter(|group| groups.contains(&format!("\n{group} = [")))
+                    .map(|group| format!(" --group {group}")),
             );
-            ("pip", String::new(), setup)
+            ("pip", String::new(), pip_setup(&packages))
         };
         let mut gates = Vec::new();
         if (project.contains("[tool.ruff") || self.has("ruff.toml"))
@@ -292,7 +301,6 @@ impl Reader<'_> {
         self.stack
             .gates
             .sort_by_key(|gate| ["lint", "typecheck", "build", "test"].iter().position(|name| *name == gate.name));
-        self.stack.setup = self.stack.setup.as_deref().map(|setup| self.in_folder(setup));
         for folder in [""].into_iter().chain(paths::ancestors(&self.stack.folder)) {
             let inputs = self
                 .files
@@ -302,6 +310,41 @@ impl Reader<'_> {
             self.stack.setup_inputs.extend(inputs.map(|name| format!("{folder}{name}")));
         }
         self.stack
+    }
+}
+
+fn in_folder(folder: &str, command: &str) -> String {
+    match folder.trim_end_matches('/') {
+        "" => command.to_owned(),
+        folder if cfg!(windows) => format!("cd \"{folder}\" && {command}"),
+        folder => format!("cd {} && {command}", shlex::try_quote(&format!("./{folder}")).unwrap_or_default()),
+    }
+}
+
+/// A new environment, with the packages of the user's own if they have one, and then the project's.
+fn pip_setup(packages: &str) -> String {
+    let pip = if cfg!(windows) { r".venv\Scripts\python -m pip" } else { ".venv/bin/python -m pip" };
+    let upgrade =
+        if packages.contains("--group") { format!("{pip} install -q \"pip>=25.1\" && ") } else { String::new() };
+    if cfg!(windows) {
+        return format!("python -m venv .venv && {upgrade}{pip} install -q pytest{packages}");
+    }
+    // An environment that uv made has no pip of its own.
+    let (users, freeze) = (format!("\"${USERS_PYTHON}\""), "freeze --exclude-editable");
+    let list = format!("taken=$({users} -m pip {freeze} 2>/dev/null || {pip} --python {users} {freeze})");
+    let take_over = format!(
+        "[ -z {users} ] || {{ {list} && echo \"$taken\" | grep -v ' @ file:' | {pip} install -q -r /dev/stdin; }}"
+    );
+    format!(
+        "\"${{{USERS_PYTHON}:-python3}}\" -m venv .venv && {{ {take_over}; }} && {upgrade}{pip} install -q pytest{packages}"
+    )
+}
+
+/// A command for a person to read.
+pub fn shown(command: &str) -> String {
+    match command.split_once(&format!("\"${{{USERS_PYTHON}")).zip(command.rsplit_once(" install -q ")) {
+        Some(((before, _), (_, packages))) => format!("{before}python3 -m venv .venv && pip install {packages}"),
+        None => text::one_line(command),
     }
 }
 
@@ -365,6 +408,12 @@ mod tests {
         assert_eq!(commands(&[("pom.xml", ""), ("mvnw", "")], ""), ["./mvnw -B test"]);
         assert_eq!(commands(&[("build.gradle.kts", "")], ""), ["gradle --no-daemon test"]);
         assert_eq!(commands(&[("Makefile", "lint := x\nall check: a\n")], ""), ["make check"]);
+    }
+
+    #[test]
+    fn a_workspace_is_set_up_where_its_lock_file_is() {
+        let stack = detect(&Listed(&[("package-lock.json", ""), ("apps/till/package.json", "{}")]), "apps/till/");
+        assert_eq!(stack.setup.unwrap(), "npm ci");
     }
 
     #[test]

@@ -6,7 +6,7 @@ use ralph_core::plan::{Mark, Plan};
 use ralph_core::run::{Oid, Seen, State};
 
 use crate::error::{Error, Result};
-use crate::git::{Repo, TreeEntry};
+use crate::git::Repo;
 use crate::journal::RunFolder;
 use crate::own::Comparison;
 use crate::target::Target;
@@ -52,7 +52,7 @@ impl Branch {
         loop {
             let branch = Self::look_at(repo, numbered(number), target, commits)?;
             let plan = branch.plan(repo, target, users)?;
-            if plan.is_complete() || target.reviewed.is_some() || !commits || !branch.was_squashed(repo, users)? {
+            if users.is_complete() || target.reviewed.is_some() || !commits || !branch.was_squashed(repo, users)? {
                 return Ok((branch, plan));
             }
             number += 1;
@@ -109,6 +109,16 @@ impl Branch {
         Ok(Self { name, reference, run, state, found, tip, base, anew, foreign })
     }
 
+    /// Whether a run of this plan without commits has left work in the checkout, and the user has committed nothing since.
+    pub fn has_uncommitted_work(repo: &Repo, wanted: &str, target: &Target) -> Result<bool> {
+        if !RunFolder::of(repo, &target.plan.name, wanted, false).journal().exists() {
+            return Ok(false);
+        }
+        let (branch, head) =
+            (Self::look_at(repo, wanted.to_owned(), target, false)?, repo.head_commit()?.unwrap_or_default());
+        Ok(branch.tip != head && branch.found.map(|found| repo.is_ancestor(&head, &found)).transpose()? == Some(true))
+    }
+
     /// What ralph last saw in the checkout, as far as it still holds.
     pub fn seen(&self, target: &Target) -> Seen {
         let mut seen = self.state.seen.clone().unwrap_or_default();
@@ -122,7 +132,7 @@ impl Branch {
     }
 
     fn plan(&self, repo: &Repo, target: &Target, users: &Plan) -> Result<Plan> {
-        let (head, seen) = (repo.head()?, self.seen(target));
+        let (head, seen) = (repo.place()?, self.seen(target));
         let head_is_foreign = head.as_ref().is_some_and(|head| self.foreign.contains(head));
         let comparison = Comparison {
             repo,
@@ -178,19 +188,7 @@ fn with_delivered(repo: &Repo, head: &Oid, tip: &Oid, state: &State) -> Result<O
         state.seen.as_ref().and_then(|seen| seen.delivered.as_ref()) == Some(tip) && state.landing.is_none();
     let Some(fork) = repo.merge_base(head, tip).filter(|_| is_delivered) else { return Ok(tip.clone()) };
     let deltas = repo.objects.diff(&fork, tip)?;
-    let mut edits = Vec::new();
-    for delta in &deltas {
-        let (path, like) = (repo.root.join(&delta.path), delta.new.as_ref().or(delta.old.as_ref()));
-        let entry = match like {
-            _ if path.is_symlink() => delta.new.clone(),
-            Some(like) if path.is_file() => Some(TreeEntry {
-                mode: like.mode,
-                oid: repo.git().args(["hash-object", "-w", "--"]).arg(&delta.path).oid()?,
-            }),
-            _ => None,
-        };
-        edits.push((&delta.raw[..], entry));
-    }
+    let edits = deltas.iter().map(|delta| Ok((&delta.raw[..], repo.on_disk(delta)?))).collect::<Result<Vec<_>>>()?;
     match repo.objects.edit(head, &edits)? {
         tree if tree == repo.objects.tree_of(head)? => Ok(head.clone()),
         tree if tree == repo.objects.tree_of(tip)? && fork == *head => Ok(tip.clone()),

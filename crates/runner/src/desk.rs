@@ -6,7 +6,6 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use ralph_core::config::Settings;
 use ralph_core::document::Kind;
-use ralph_core::plan::Plan;
 use ralph_core::run::{Action, Ending, Event, FORMAT, Oid, Start, schedule_call};
 use ralph_core::text;
 
@@ -75,7 +74,7 @@ pub fn write(
     watcher: Watcher,
 ) -> Result<Written> {
     git::require_version()?;
-    project.repo.iter().try_for_each(recover::checkout)?;
+    let recovered = project.repo.as_ref().map(recover::checkout).transpose()?.flatten();
     let mut config = project.config()?.0;
     config.settings = Settings { in_place: None, ..config.settings.layer(None, flags) };
     config.sandbox.enabled = if no_sandbox { Some(false) } else { config.sandbox.enabled };
@@ -90,7 +89,6 @@ pub fn write(
     let (settings, agents) = (config.settings.clone(), cast.names());
     let mut session = Session::open(Site::open(project, run, config, target, cast)?, Some(watcher))?;
     let (site, plan) = (session.site.clone(), commission.path.clone());
-    let gates = site.gates(&Plan::default(), None, &tip, &tip)?;
     session.ledger.record(Event::RunStarted(Box::new(Start {
         format: FORMAT,
         fresh: true,
@@ -98,10 +96,14 @@ pub fn write(
         tip,
         settings,
         agents,
-        gates,
         ..Start::default()
     })));
-    first.map(Event::notice).into_iter().chain(site.notices()).for_each(|notice| session.ledger.record(notice));
+    first
+        .or(recovered)
+        .map(Event::notice)
+        .into_iter()
+        .chain(site.notices())
+        .for_each(|notice| session.ledger.record(notice));
 
     let commission = Arc::new(commission);
     let (mut draft, mut faults, mut rounds) = (commission.draft.clone(), Vec::new(), 0);

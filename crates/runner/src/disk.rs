@@ -24,7 +24,11 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
 
 /// As [`read`], but stops just past the size that a plan may have.
 pub fn read_input(path: &Path) -> Result<Option<Vec<u8>>> {
-    let Some(file) = unless_missing(File::open(path)).at(path)? else { return Ok(None) };
+    // Opening a named pipe would wait for a writer.
+    let is_openable = path.metadata().map_or(true, |found| found.is_file() || found.is_dir());
+    let Some(file) = is_openable.then(|| unless_missing(File::open(path))).transpose().at(path)?.flatten() else {
+        return Ok(None);
+    };
     let mut bytes = Vec::with_capacity(file.metadata().map_or(0, |file| file.len() as usize).min(MAX_BYTES) + 1);
     file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes).at(path)?;
     Ok(Some(bytes))
@@ -108,6 +112,18 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
     fs::copy(from, to).at(from)?;
     fs::metadata(from).and_then(|found| File::open(to)?.set_modified(found.modified()?)).ok();
     Ok(())
+}
+
+/// Changes when a file does.
+pub fn stamp(path: &Path) -> String {
+    match path.symlink_metadata() {
+        Ok(file) if !file.is_dir() => format!(
+            "{} {:?}",
+            file.len(),
+            file.modified().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok())
+        ),
+        found => found.is_ok().to_string(),
+    }
 }
 
 /// The names in a folder, sorted; none if it is missing.

@@ -28,7 +28,7 @@ struct Engine {
 impl Prepared {
     /// Runs the plan until it is complete, or has to stop.
     pub fn run(mut self, watcher: Watcher) -> Result<Ending> {
-        let mut notices = Vec::new();
+        let mut notices = Vec::from_iter(self.notice.take().map(Event::notice));
         if self.branch.is_none() {
             notices.push(Event::notice(self.project.make_first_commit()?));
             self = Self::look(&self.project, &self.request)?;
@@ -43,7 +43,7 @@ impl Prepared {
             disk::swap(&self.target.plan.path, self.plan.bytes())?;
         }
         let start = self.start(&branch);
-        let site = Site::open(&self.project, branch.run.clone(), self.config, self.target, self.cast)?;
+        let site = Site::open(&self.project, branch.run.clone(), self.config, self.target, self.cast)?.on(&branch.name);
         let mut session = Session::open(site, Some(watcher))?;
         let (site, git_lock) = (session.site.clone(), session.hold.git.clone());
         let mut checkout = Checkout::new(site.clone(), &branch, git_lock.clone());
@@ -96,7 +96,7 @@ impl Engine {
         {
             self.checkout.confirm(ledger, &task, &commit)?;
         }
-        pool.claim_interrupted()?.iter_mut().try_for_each(|slot| recover::slot(&site.repo, ledger, slot))?;
+        pool.claim_interrupted()?.iter_mut().try_for_each(|slot| recover::slot(&site.repo, ledger, slot, &site.run))?;
         self.checkout.sync(ledger, false)?;
         if site.in_place() {
             idle.insert(0, self.checkout.occupy(ledger, pool)?);
@@ -125,6 +125,7 @@ impl Engine {
             };
             if needs_sync && !std::mem::replace(&mut is_synced, true) {
                 self.checkout.sync(ledger, true)?;
+                self.session.site = self.checkout.site.clone();
                 continue;
             }
             is_synced = false;

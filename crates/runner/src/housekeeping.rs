@@ -25,7 +25,7 @@ fn edit(sight: &Sight, file: &OwnFile, current: &[u8], edited: &[u8]) -> Result<
     if let Some((run, repo)) = sight.run.as_ref().zip(sight.project.repo.as_ref()).filter(|_| !sight.live) {
         let mut seen = run.state()?.seen.unwrap_or_default();
         // What was seen on another branch says nothing about the files on this one.
-        let head = repo.head()?;
+        let head = repo.place()?;
         seen.files.retain(|name, _| seen.head == head || seen.kept.contains_key(name));
         seen.files.insert(file.name.clone(), repo.objects.write_blob(current)?);
         control::append(run, Event::CheckoutSeen(ralph_core::run::Seen { head, ..seen }))?;

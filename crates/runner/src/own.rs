@@ -16,7 +16,7 @@ pub struct Comparison<'a> {
     pub repo: &'a Repo,
     pub tip: Option<&'a Oid>,
     pub seen: &'a Seen,
-    /// The branch that is checked out now.
+    /// What is checked out now.
     pub head: Option<&'a str>,
     /// That is the branch of another run, so what is committed on it is no edit of this plan.
     pub head_is_foreign: bool,

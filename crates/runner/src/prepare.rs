@@ -57,6 +57,8 @@ pub struct Prepared {
     pub is_new_task: bool,
     /// `None` until the project has a commit.
     pub(crate) branch: Option<Branch>,
+    /// What had to be done first.
+    pub notice: Option<String>,
     pub(crate) request: Request,
     prompts: Prompts,
     configured: Choices,
@@ -65,8 +67,8 @@ pub struct Prepared {
 impl Prepared {
     /// As [`Self::look`], once the checkout is back from a run that was killed while it worked there.
     pub fn new(project: &Project, request: &Request) -> Result<Self> {
-        project.repo.iter().try_for_each(recover::checkout)?;
-        let prepared = Self::look(project, request)?;
+        let notice = project.repo.as_ref().map(recover::checkout).transpose()?.flatten();
+        let prepared = Self { notice, ..Self::look(project, request)? };
         git::require_identity(&project.root)?;
         Ok(prepared)
     }
@@ -77,10 +79,19 @@ impl Prepared {
         let (configured, prompts) = (config.settings.clone(), project.prompts()?);
         let mut flags = request.flags.clone();
         let (mut target, users, others, is_new_task) = read_source(project, &request.source, &mut flags)?;
-        let given = configured.layer(None, &flags);
-        refuse_clashes(&given)?;
+        let mut given = configured.layer(None, &flags);
         let mut branch_name =
             given.branch.clone().or(users.branch.clone()).unwrap_or_else(|| format!("ralph/{}", target.name));
+        // A run with commits would take its ticks for the user's, and lack its code.
+        if given.commits()
+            && project
+                .repo
+                .as_ref()
+                .is_some_and(|repo| Branch::has_uncommitted_work(repo, &branch_name, &target).unwrap_or(false))
+        {
+            (given.auto_commit, flags.auto_commit) = (Some(false), Some(false));
+        }
+        refuse_clashes(&given)?;
         let (mut branch, mut plan) = (None, users.clone());
         if let Some(repo) = project.repo.as_ref().filter(|_| project.has_commit().unwrap_or(false)) {
             target.settle(repo, given.commits())?;
@@ -118,6 +129,7 @@ impl Prepared {
             others,
             is_new_task,
             branch,
+            notice: None,
             request: request.clone(),
             prompts,
             configured,
@@ -135,8 +147,13 @@ impl Prepared {
         let settings = &self.config.settings;
         let has_work_left = |branch: &Branch| {
             let (state, final_gate) = (&branch.state, self.config.commands.final_gate());
-            let is_unfinished =
-                state.ending != Some(Ending::Complete) || final_gate.is_some() && final_gate != state.final_green;
+            let has_unwritten = state
+                .seen
+                .as_ref()
+                .is_some_and(|seen| seen.kept.iter().any(|(name, blob)| seen.files.get(name) != Some(blob)));
+            let is_unfinished = has_unwritten
+                || state.ending != Some(Ending::Complete)
+                || final_gate.is_some() && final_gate != state.final_green;
             !branch.anew
                 && (state.start.format > 0 && is_unfinished
                     || settings.merge == Some(true)
@@ -255,7 +272,7 @@ fn refuse_clashes(settings: &Settings) -> Result<()> {
         ),
         (
             !settings.commits() && (on(settings.push) || on(settings.merge)),
-            "--no-commit moves no branch, so there is nothing for --push or --merge",
+            "a run with --no-commit moves no branch, so there is nothing for --push or --merge",
         ),
         (settings.jobs() > 64, "more than 64 slots are not supported"),
     ];

@@ -102,6 +102,8 @@ impl Project {
                 paths::first_gitignore() + if users.is_empty() { "" } else { "\n" } + &text::lossy(&users),
             )?;
         }
+        // What has been staged so far is held to the same rules.
+        git().args(["read-tree", "--empty"]).run()?;
         let mut files = git().args(["ls-files", "-z", "--others", "--exclude-standard"]).fields()?;
         let left_out: Vec<_> = files.extract_if(.., |path| path.ends_with('/') || is_unfit(&self.root, path)).collect();
         git()

@@ -8,8 +8,8 @@ use std::time::Duration;
 use ralph_core::run::Event;
 use ralph_core::text;
 
-use crate::git::{self, Repo};
-use crate::process::{Cancel, Process};
+use crate::git::{Git, Repo};
+use crate::process::Cancel;
 use crate::session::Message;
 
 const TIMEOUT: Duration = Duration::from_mins(10);
@@ -17,16 +17,15 @@ const TIMEOUT: Duration = Duration::from_mins(10);
 /// Gives the remote, or `None` if there is none. The user's `pre-push` hook applies.
 pub fn push(repo: &Repo, branch: &str, cancel: &Cancel) -> Result<Option<String>, String> {
     let Some(remote) = repo.remote_of(branch) else { return Ok(None) };
-    let command = [&git::binary(), "push", "-q", "--", &remote, &format!("refs/heads/{branch}:refs/heads/{branch}")]
-        .map(str::to_owned)
-        .into();
-    let mut process = Process::new(command, &repo.root, Some(TIMEOUT));
-    process.env = git::INHERITED
-        .iter()
-        .map(|name| (name.into(), None))
-        .chain([("GIT_TERMINAL_PROMPT".into(), Some("0".into()))])
-        .collect();
-    process
+    let git = Git::as_configured(&repo.root).args([
+        "push",
+        "-q",
+        "--",
+        &remote,
+        &format!("refs/heads/{branch}:refs/heads/{branch}"),
+    ]);
+    git.env("GIT_TERMINAL_PROMPT", "0")
+        .kept(Some(TIMEOUT))
         .output(cancel)
         .map(|_| Some(remote))
         .map_err(|why| format!("{branch} could not be pushed: {}", text::head(&text::one_line(&why), 500)))

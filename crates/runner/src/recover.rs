@@ -3,59 +3,85 @@
 use std::sync::Arc;
 
 use ralph_core::run::{Event, Oid};
+use ralph_core::text;
 
-use crate::checkout::{hand_back, move_ref};
+use crate::checkout::{hand_back, take_back};
 use crate::error::Result;
-use crate::git::Repo;
+use crate::git::{Repo, TreeEntry};
 use crate::job;
 use crate::journal::RunFolder;
 use crate::ledger::Ledger;
 use crate::session::Hold;
-use crate::slot::{Pending, Pool, Slot};
+use crate::slot::{Pool, Slot};
 
 /// Saves the work of the attempt that was interrupted in `slot`, as the start of the next.
-pub fn slot(repo: &Repo, ledger: &mut Ledger, slot: &mut Slot) -> Result<()> {
-    let Some(pending) = slot.pending().cloned() else { return Ok(()) };
-    let tree = slot.capture(&[], &|path| pending.copied.iter().any(|copy| copy == path))?.tree;
-    keep(repo, ledger, pending, &tree)?;
+pub fn slot(repo: &Repo, ledger: &mut Ledger, slot: &mut Slot, run: &RunFolder) -> Result<()> {
+    let files = slot.capture(&[], &mut |path| ralph_core::guard::dependency_folder(path).is_some())?.tree;
+    keep(repo, ledger, slot, run, &files)?;
     slot.set_pending(None)
 }
 
-fn keep(repo: &Repo, ledger: &mut Ledger, pending: Pending, tree: &Oid) -> Result<()> {
-    if *tree != repo.objects.tree_of(&pending.base)? {
-        let work = job::save(&repo.objects, &format!("{}-interrupted", pending.reference), tree, &pending.base)?;
+fn keep(repo: &Repo, ledger: &mut Ledger, slot: &mut Slot, run: &RunFolder, files: &Oid) -> Result<()> {
+    let Some(pending) = slot.pending().cloned() else { return Ok(()) };
+    let deltas = repo.objects.diff(&pending.base, files)?;
+    let not_work = deltas.iter().filter(|delta| {
+        pending.copied.contains(&delta.path) || delta.old.iter().chain(&delta.new).any(TreeEntry::is_submodule)
+    });
+    let tree = repo.objects.undo(files, not_work)?;
+    if tree != repo.objects.tree_of(&pending.base)? {
+        let work = job::save(&repo.objects, &format!("{}-interrupted", pending.reference), &tree, &pending.base)?;
         if ledger.state.records.get(&pending.task).is_some_and(|record| record.candidate.is_none()) {
-            ledger.record(Event::WorkSaved { task: pending.task, work: Some(work), unchanged: false, notes: None });
+            ledger.record(Event::WorkSaved {
+                task: pending.task.clone(),
+                work: Some(work),
+                unchanged: false,
+                notes: None,
+            });
         }
     }
-    ledger.require_written()
+    ledger.require_written()?;
+    if slot.is_checkout() {
+        Ok(())
+    } else {
+        slot.set_aside(
+            files,
+            &Pool::aside(repo, &run.name, false)?.join(text::file_name(&pending.task)),
+            &pending.copied,
+        )
+    }
 }
 
 /// Takes the checkout back from a run that was killed while it worked there. Until then, its plan and config are the agent's.
-pub fn checkout(repo: &Arc<Repo>) -> Result<()> {
-    let Some(run) = Pool::occupant(repo)?.map(|name| RunFolder::named(repo, &name)) else { return Ok(()) };
-    let Some(hold) = Hold::take(&run)? else { return Ok(()) };
+/// Says where the files that were in it have gone.
+pub fn checkout(repo: &Arc<Repo>) -> Result<Option<String>> {
+    let Some(run) = Pool::occupant(repo)?.map(|name| RunFolder::named(repo, &name)) else { return Ok(None) };
+    let Some(hold) = Hold::take(&run)? else { return Ok(None) };
     let mut ledger = Ledger::open(&run, None)?;
     let mut checkout = Pool::open(repo.clone(), &run.name, hold.git.clone())?.claim_checkout()?;
-    let start = &ledger.state.start;
+    // Once the user has moved HEAD themselves, the checkout is theirs again.
+    if repo.before_slot_moved("HEAD").is_none() {
+        return checkout.vacate().map(|()| None);
+    }
+    let start = ledger.state.start.clone();
+    start.base.iter().chain([&start.branch]).try_for_each(|branch| take_back(repo, branch, &hold.git))?;
     let reference = if start.settings.commits() { format!("refs/heads/{}", start.branch) } else { run.stand_in() };
-    let found = repo.objects.resolve(&reference)?;
-    match ledger.state.landing.clone().filter(|(_, commit)| Some(commit) == found.as_ref()) {
-        Some((_, tip)) => ledger.record(Event::BranchMoved { tip }),
-        None => _ = move_ref(repo, &reference, found.as_ref(), &ledger.state.tip, &hold.git)?,
-    }
+    repo.objects
+        .resolve(&reference)?
+        .filter(|tip| *tip != ledger.state.tip)
+        .into_iter()
+        .for_each(|tip| ledger.record(Event::BranchMoved { tip }));
     // The user may have worked there since, and nothing tells their files from the agent's.
-    let files = checkout.capture(&[], &|_| false)?.tree;
-    job::save(
-        &repo.objects,
-        &format!("{}/left-{}", run.refs(), jiff::Timestamp::now().as_millisecond()),
-        &files,
-        &ledger.state.tip,
-    )?;
-    if let Some(pending) = checkout.pending().cloned() {
-        let deltas = repo.objects.diff(&pending.base, &files)?;
-        let tree = repo.objects.undo(&files, deltas.iter().filter(|delta| pending.copied.contains(&delta.path)))?;
-        keep(repo, &mut ledger, pending, &tree)?;
-    }
-    hand_back(repo, &mut ledger, &mut checkout, &hold.git)
+    let (files, name) =
+        (checkout.capture(&[], &mut |_| false)?.tree, format!("left-{}", jiff::Timestamp::now().as_millisecond()));
+    let (left, aside) = (format!("refs/ralph/{name}"), repo.git_dir.join("ralph/aside").join(&name));
+    job::save(&repo.objects, &left, &files, &ledger.state.tip)?;
+    keep(repo, &mut ledger, &mut checkout, &run, &files)?;
+    checkout.restore_users_files(&aside)?;
+    checkout.set_aside(&files, &aside, &[])?;
+    checkout.hand_over();
+    hand_back(repo, &mut ledger, &mut checkout, &hold.git)?;
+    let ignored = if aside.exists() { format!(", and new ignored ones in {}", aside.display()) } else { String::new() };
+    Ok(Some(format!(
+        "the checkout is back from a run that was killed in it; the files that it held are in {left}{ignored}"
+    )))
 }

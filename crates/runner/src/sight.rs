@@ -178,7 +178,7 @@ impl Sight {
             // The copy in the checkout is the agent's.
             return self.ours(file);
         }
-        let (head, seen) = (repo.head()?, self.state.seen.clone().unwrap_or_default());
+        let (head, seen) = (repo.place()?, self.state.seen.clone().unwrap_or_default());
         let head_is_foreign = head.as_ref().is_some_and(|head| {
             *head != self.branch && head.starts_with("ralph/") && self.state.start.base.as_ref() != Some(head)
         });

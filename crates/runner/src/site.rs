@@ -2,7 +2,7 @@
 
 use std::collections::{HashSet, VecDeque};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use ralph_core::agent::Confinement;
 use ralph_core::config::{self, Config};
@@ -31,6 +31,9 @@ pub const SPEC: &str = "PROJECT_SPEC.md";
 pub struct Site {
     pub repo: Arc<Repo>,
     pub run: RunFolder,
+    /// What the branch in a slot is called.
+    pub branch: String,
+    project: Project,
     pub config: Config,
     pub target: Target,
     pub cast: Cast,
@@ -49,6 +52,8 @@ pub struct Site {
     /// The latest versions of the plan, by blob, so that each is read once.
     plans: Mutex<VecDeque<(Oid, Arc<Plan>)>>,
     said: Mutex<HashSet<String>>,
+    /// The tracked files that the gates change even on the base, which so is no agent's doing.
+    pub changed_by_gates: OnceLock<Vec<String>>,
 }
 
 impl Site {
@@ -65,14 +70,17 @@ impl Site {
             None => repo.common_dir.join("hooks"),
         };
         Ok(Self {
-            environment: Environment::new(&repo.root, &target.folder),
-            sandbox: Sandbox::open(&config.sandbox, &repo.root)?,
+            environment: Environment::new(&repo, &target.folder),
+            sandbox: Sandbox::open(&config.sandbox, &repo.root, config.settings.in_place == Some(true))?,
             prompts: project.prompts()?,
             never_touch: config::matcher(&config.boundaries.never_touch),
             allowed: config::matcher(&config.boundaries.allow),
             needs_no_gates: config::matcher(config.settings.skip_gates_for.as_deref().unwrap_or_default()),
             plans: Mutex::default(),
             said: Mutex::default(),
+            changed_by_gates: OnceLock::new(),
+            branch: "ralph/work".to_owned(),
+            project: project.clone(),
             repo,
             run,
             config,
@@ -83,6 +91,19 @@ impl Site {
             hooks,
             modified,
         })
+    }
+
+    pub fn on(self, branch: &str) -> Self {
+        Self { branch: branch.to_owned(), ..self }
+    }
+
+    /// With the commands, rules, boundaries and writable paths of an edited config. The settings hold for the whole invocation.
+    pub fn with_config(&self, edited: Config) -> Result<Self> {
+        let mut config = self.config.clone();
+        (config.commands, config.rules, config.boundaries, config.sandbox.writable) =
+            (edited.commands, edited.rules, edited.boundaries, edited.sandbox.writable);
+        Ok(Self::open(&self.project, self.run.clone(), config, self.target.clone(), self.cast.clone())?
+            .on(&self.branch))
     }
 
     pub fn in_place(&self) -> bool {
@@ -165,17 +186,19 @@ impl Site {
     }
 
     /// What a change to one file adds that must not be committed.
-    pub fn forbidden(&self, base: &Oid, delta: &Delta, change: &Change) -> Result<Option<String>> {
+    pub fn forbidden(&self, delta: &Delta, change: &Change) -> Result<Option<String>> {
         let Some(new) = delta.new.as_ref().filter(|_| !self.allowed.matches(&delta.path)) else { return Ok(None) };
-        if let Some(folder) = guard::dependency_folder(&delta.path)
-            && self.repo.blob(base, folder)?.is_none()
-        {
-            return Ok(Some(format!("{folder} is a dependency folder")));
-        }
         let size = |blob: &Oid| self.repo.objects.size(blob);
         let was_large =
             delta.old.as_ref().map(|old| size(&old.oid)).transpose()?.is_some_and(|size| size > guard::MAX_FILE);
         Ok(self.secrets.fault(change, if was_large { 0 } else { size(&new.oid)? }))
+    }
+
+    /// The dependency folder that `path` lies in, unless it may be committed.
+    pub fn unwanted_folder<'p>(&self, base: &Oid, path: &'p str) -> Option<&'p str> {
+        guard::dependency_folder(path).filter(|folder| {
+            !self.allowed.matches(path) && self.repo.blob(base, folder).is_ok_and(|tracked| tracked.is_none())
+        })
     }
 
     pub fn mask(&self, text: &str) -> String {

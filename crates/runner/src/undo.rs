@@ -46,7 +46,8 @@ pub fn undo(sight: &Sight, task: &Task, watcher: Watcher) -> Result<Result<Undon
     target.settle(repo, true)?;
     let is_kept = target.plan.kept;
     let mut session = Session::open(
-        Site::open(&sight.project, RunFolder::of_step(repo, "undo"), config, target, Cast::default())?,
+        Site::open(&sight.project, RunFolder::of_step(repo, "undo"), config, target, Cast::default())?
+            .on(&sight.branch),
         Some(watcher),
     )?;
     session.ledger.record(Event::RunStarted(Box::new(Start { format: FORMAT, fresh: true, ..Start::default() })));

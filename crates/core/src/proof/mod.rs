@@ -48,6 +48,13 @@ impl Change {
         is_in_test_folder(&self.path) || is_named_like_a_test(&self.path) || self.adds_test() && keeps_all
     }
 
+    /// Whether it changes only what a formatter would: spaces, quotes, commas and the like.
+    pub fn is_cosmetic(&self) -> bool {
+        let meaning =
+            |text: &str| text.chars().filter(|c| !c.is_whitespace() && !"\"',;()".contains(*c)).collect::<String>();
+        !self.old().is_empty() && meaning(self.old()) == meaning(self.new_text())
+    }
+
     /// How the change weakens the checks, if it does.
     pub fn weakens(&self, definitions: &Definitions) -> Option<String> {
         let path = &self.path;

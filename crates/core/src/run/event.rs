@@ -285,7 +285,7 @@ fn only_chosen<S: serde::Serializer>(settings: &Settings, serializer: S) -> Resu
 /// The plan's own files in the checkout, as ralph last read or wrote them.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Seen {
-    /// The branch that was checked out.
+    /// The branch that was checked out, or the commit if none was.
     pub head: Option<String>,
     pub files: BTreeMap<String, Oid>,
     /// The run's version of each file that is never committed.

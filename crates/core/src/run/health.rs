@@ -18,11 +18,23 @@ pub(super) struct Trouble {
     pub until: Timestamp,
     since: Timestamp,
     errors: u32,
+    /// The errors of other classes since a call last went well, so that classes that take turns are bounded too.
+    others: Vec<(ErrorClass, Timestamp, u32)>,
 }
 
 impl Trouble {
     pub fn after(earlier: Option<Trouble>, error: AgentError, now: Timestamp, settings: &Settings) -> Self {
-        let earlier = earlier.filter(|earlier| earlier.error.class == error.class);
+        let mut others = earlier.as_ref().map(|earlier| earlier.others.clone()).unwrap_or_default();
+        let earlier = earlier.and_then(|earlier| {
+            if earlier.error.class == error.class {
+                return Some(earlier);
+            }
+            // A limit may last for hours, after which an earlier outage says nothing.
+            others.push((earlier.error.class, earlier.since, earlier.errors));
+            others.retain(|(class, ..)| *class != ErrorClass::Outage || error.class != ErrorClass::UsageLimit);
+            let (_, since, errors) = others.remove(others.iter().position(|(class, ..)| *class == error.class)?);
+            Some(Self { since, errors, ..earlier })
+        });
         // Calls that were in flight together met the same trouble once.
         let errors = earlier
             .as_ref()
@@ -41,7 +53,7 @@ impl Trouble {
             _ => later(settings.retry_delay()),
         };
         let since = earlier.as_ref().map_or(now, |earlier| earlier.since);
-        Self { error, until: earlier.map_or(until, |earlier| until.max(earlier.until)), since, errors }
+        Self { error, until: earlier.map_or(until, |earlier| until.max(earlier.until)), since, errors, others }
     }
 
     /// How the run ends if it has only this agent to wait for. `None` while waiting is worth it.
@@ -59,5 +71,24 @@ impl Trouble {
     /// Whether the agent is not to be called at `now`.
     pub fn holds(&self, now: Timestamp) -> bool {
         now < self.until || self.error.class == ErrorClass::Other && self.errors >= ERRORS_RUNNING
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn errors_of_classes_that_take_turns_are_bounded() {
+        use ErrorClass::*;
+        for classes in [[Other, Outage], [Other, UsageLimit], [Outage, UsageLimit]] {
+            let (settings, mut trouble) = (Settings::default(), None::<Trouble>);
+            let ends = classes.iter().cycle().take(500).any(|class| {
+                let now = trouble.as_ref().map_or(Timestamp::UNIX_EPOCH, |trouble| trouble.until);
+                let next = Trouble::after(trouble.take(), AgentError::new(*class, ""), now, &settings);
+                trouble.insert(next).hopeless("agent", &settings).is_some()
+            });
+            assert!(ends, "{classes:?}");
+        }
     }
 }

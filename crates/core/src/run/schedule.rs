@@ -14,6 +14,8 @@ use crate::plan::{Mark, Task};
 
 /// How many ready tasks are looked at for one that names other files than those in flight.
 const LOOK_AHEAD: usize = 16;
+/// The dollars and the tokens that a call in flight is taken to use, until one has reported. They are on the high side.
+const LARGE_CALL: (f64, f64) = (5.0, 5e6);
 
 #[derive(Debug)]
 pub enum Action {
@@ -251,18 +253,17 @@ impl<'s> Pass<'s> {
         }
         let agent = self.agent_for(role)?;
         let spent = self.state.usage.cost_usd.unwrap_or(0.0);
-        let dollars = self.state.settings().max_cost.map(|most| most.0 - spent - self.in_flight_share(spent));
+        let dollars =
+            self.state.settings().max_cost.map(|most| most.0 - spent - self.in_flight_share(spent, LARGE_CALL.0));
         Some(Action::Call { slot, role, task: task.map(str::to_owned), agent: agent.to_owned(), dollars })
     }
 
     /// What the calls in flight are likely to add to `spent`.
-    fn in_flight_share(&self, spent: f64) -> f64 {
+    fn in_flight_share(&self, spent: f64, guess: f64) -> f64 {
         let in_flight =
             self.state.jobs.values().filter(|job| matches!(job.kind, JobKind::Call { ended: false, .. })).count();
         match self.state.metered_calls {
-            _ if in_flight == 0 => 0.0,
-            // Until one call has reported, nothing is known of what the next would take.
-            0 => f64::INFINITY,
+            0 => in_flight as f64 * guess,
             calls => in_flight as f64 * spent / f64::from(calls),
         }
     }
@@ -271,13 +272,17 @@ impl<'s> Pass<'s> {
     fn agent_for(&mut self, role: Role) -> Option<&'s str> {
         let (state, settings) = (self.state, self.state.settings());
         let budgets = [
-            ("--max-cost", settings.max_cost.map(|most| most.0), state.usage.cost_usd.unwrap_or(0.0)),
-            ("--max-tokens", settings.max_tokens.map(|most| most.0 as f64), state.usage.tokens.unwrap_or(0) as f64),
+            ("--max-cost", settings.max_cost.map(|most| most.0), state.usage.cost_usd.unwrap_or(0.0), LARGE_CALL.0),
+            (
+                "--max-tokens",
+                settings.max_tokens.map(|most| most.0 as f64),
+                state.usage.tokens.unwrap_or(0) as f64,
+                LARGE_CALL.1,
+            ),
         ];
-        if let Some((flag, ..)) = budgets
-            .iter()
-            .find(|(_, most, spent)| most.is_some_and(|most| spent + self.in_flight_share(*spent) >= most))
-        {
+        if let Some((flag, ..)) = budgets.iter().find(|(_, most, spent, guess)| {
+            most.is_some_and(|most| spent + self.in_flight_share(*spent, *guess) >= most)
+        }) {
             self.obstacle = Some(Ending::Budget { flag: (*flag).to_owned() });
             return None;
         }

@@ -98,6 +98,7 @@ pub fn request(project: &Project, request: &Request) -> Result<u8> {
 
 fn execute(prepared: Prepared, view: View) -> Result<u8> {
     if prepared.is_finished() {
+        prepared.notice.iter().for_each(|notice| complain!("note: {notice}"));
         match view {
             View::Json => output::print_json(&ralph_core::run::Entry {
                 event: Event::RunEnded { ending: Ending::Complete },
@@ -113,7 +114,7 @@ fn execute(prepared: Prepared, view: View) -> Result<u8> {
         say!("");
     }
     let (folder, cast) = (prepared.project.folder.clone(), prepared.cast.clone());
-    let (ending, state) = view.show(|watcher| prepared.run(watcher));
+    let (ending, state) = view.show(|watcher| prepared.run(watcher).inspect(leave_after_signal));
     let ending = ending?;
     match view {
         View::Lines => summary::ending(&Project::open(&folder)?, &cast, &state, &ending),
@@ -121,6 +122,17 @@ fn execute(prepared: Prepared, view: View) -> Result<u8> {
         _ => {}
     }
     Ok(ending.exit_code())
+}
+
+/// Whoever sent the signal must not be kept waiting by a pipe that nobody reads.
+fn leave_after_signal(ending: &Ending) {
+    if let Ending::Signal { .. } = ending {
+        let code = ending.exit_code().into();
+        std::thread::spawn(move || {
+            std::thread::sleep(std::time::Duration::from_secs(2));
+            std::process::exit(code)
+        });
+    }
 }
 
 pub fn list_order(plan: &Plan) {

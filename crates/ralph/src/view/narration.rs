@@ -38,7 +38,7 @@ pub fn gate(result: &GateResult) -> String {
         result.gate.name,
         dim(format!(
             "{} ({tests}{})",
-            text::head(&text::one_line(&result.gate.command), 70),
+            text::head(&ralph_core::stack::shown(&result.gate.command), 70),
             Time::from_millis(result.millis)
         ))
     )

@@ -48,7 +48,7 @@ pub fn header(prepared: &Prepared) {
         let slots = if settings.jobs() > 1 { format!(", {} slots", settings.jobs()) } else { String::new() };
         field("Agent", format!("{usual}{verifier} {}", dim(format!("({sandbox}{slots})"))));
     }
-    prepared.setup().into_iter().for_each(|setup| field("Set-up", text::head(&text::one_line(setup), 100)));
+    prepared.setup().into_iter().for_each(|setup| field("Set-up", text::head(&ralph_core::stack::shown(setup), 100)));
     for (at, gate) in prepared.gates.iter().chain(&prepared.config.commands.final_gate()).enumerate() {
         field(if at == 0 { "Gates" } else { "" }, format!("{}: {}", gate.name, text::one_line(&gate.command)));
     }

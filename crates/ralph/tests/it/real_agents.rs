@@ -139,12 +139,12 @@ fn codex_implements_and_claude_verifies_when_delegating() {
 #[ignore = "needs the real CLIs; .ci/run installs them"]
 fn claude_and_codex_find_the_skills_and_can_save_a_login() {
     for (agent, login) in [("claude", ".claude/.credentials.json"), ("codex", ".codex/auth.json")] {
-        let model = Model::start([
-            Turn::Shell(format!("echo {{}} > ~/{login}.new && mv ~/{login}.new ~/{login}; touch ~/outside")),
-            build("right"),
-            CLAIM,
-        ]);
+        let model = Model::start([Turn::Shell("refresh".to_owned()), build("right"), CLAIM]);
         let world = world(&[agent], &model);
+        world.script(
+            &world.bin.join("refresh"),
+            &format!("echo {{}} > ~/{login}.new && mv ~/{login}.new ~/{login}; touch ~/outside"),
+        );
         world.ralph("skill install --user").exits(0);
         world.ralph("run").exits(0);
         assert!(model.requests()[0].1.contains("Runs a plan unattended"), "{agent}");

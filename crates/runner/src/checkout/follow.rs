@@ -89,6 +89,7 @@ impl Checkout {
         let refusal = match () {
             _ if head.as_ref() == Some(&self.branch) => Ok(()),
             _ if !is_ours => Err("another run has it".to_owned()),
+            _ if let Some(operation) = self.site.repo.operation() => Err(format!("it is in the middle of {operation}")),
             _ if head.is_none() && !self.site.in_place() => Err("it is detached".to_owned()),
             _ if !self.users_changes().is_empty() => Err("it has uncommitted changes".to_owned()),
             _ => {
@@ -112,7 +113,7 @@ impl Checkout {
                 return Ok(false);
             }
             repo.git().args(["update-ref", "--no-deref", "HEAD"]).arg(&from).holding(Some(&self.git_lock)).run()?;
-            (self.parked, now.head) = (Some(from.clone()), None);
+            (self.parked, now.head) = (Some(from.clone()), Some(from.0.clone()));
             ledger.record(Event::warning(format!(
                 "the checkout is detached, as following would touch your work ({why}); catch up with `git switch {}`",
                 self.branch

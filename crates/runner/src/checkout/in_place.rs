@@ -20,11 +20,37 @@ impl Checkout {
             .map(|head| repo.objects.diff(&head, tip))
             .transpose()?
             .unwrap_or_default();
-        let changes: Vec<_> = self
+        if let Some(operation) = repo.operation() {
+            return Err(Error::refused(
+                format!("--in-place needs a clean checkout, but this one is in the middle of {operation}"),
+                "finish that, or run without --in-place",
+            ));
+        }
+        let mut changes: Vec<_> = self
             .users_changes()
             .into_iter()
             .filter(|path| delivered.iter().all(|delta| delta.path != **path))
+            .cloned()
             .collect();
+        // git does not look at files that are marked assume-unchanged or skip-worktree.
+        for path in repo
+            .git()
+            .args(["ls-files", "-z", "-v"])
+            .fields()?
+            .iter()
+            .filter(|entry| !entry.starts_with('H'))
+            .map(|entry| &entry[2..])
+        {
+            let blob = repo
+                .root
+                .join(path)
+                .is_file()
+                .then(|| repo.git().args(["hash-object", "--", path]).oid())
+                .transpose()?;
+            changes.extend(
+                (blob.is_some() && blob != repo.objects.resolve(&format!("HEAD:{path}"))?).then(|| path.to_owned()),
+            );
+        }
         if !changes.is_empty() {
             return Err(Error::refused(
                 format!("--in-place needs a clean checkout, but {} changed", text::list(&changes)),
@@ -53,7 +79,8 @@ impl Checkout {
             )
         })?;
         let (mut slot, tip) = (pool.claim_checkout()?, ledger.state.tip.clone());
-        slot.occupy(&self.site.run.name, &tip)?;
+        let own: Vec<_> = self.site.target.own_files().map(|file| file.name.as_str()).collect();
+        slot.occupy(&self.site.run.name, &tip, &self.site.copies.for_all, &own)?;
         self.occupied = true;
         Ok(slot)
     }
@@ -65,23 +92,30 @@ impl Checkout {
     }
 }
 
+/// Undoes what an agent in the checkout has done to a branch.
+pub fn take_back(repo: &Repo, branch: &str, git_lock: &Lock) -> Result<()> {
+    let reference = format!("refs/heads/{branch}");
+    match repo.before_slot_moved(&reference).flatten() {
+        Some(before) => {
+            repo.git().as_slot().args(["update-ref", &reference, &before.0]).holding(Some(git_lock)).run().map(drop)
+        }
+        None => Ok(()),
+    }
+}
+
 /// Leaves the checkout with the files of the tip: on the branch, or without commits, where it was.
 pub fn hand_back(repo: &Repo, ledger: &mut Ledger, slot: &mut Slot, git_lock: &Lock) -> Result<()> {
     let (tip, mut now, commits) = (ledger.state.tip.clone(), seen(ledger), ledger.state.settings().commits());
-    slot.reset(&tip, &tip)?;
-    let git = |words: &[&str]| repo.git().args(words).holding(Some(git_lock)).run();
-    git(&[
-        "symbolic-ref",
-        "HEAD",
-        &format!("refs/heads/{}", now.head.as_ref().filter(|_| !commits).unwrap_or(&ledger.state.start.branch)),
-    ])?;
-    if !commits {
-        git(&["reset", "-q"])?;
-    }
+    let branch = now.head.clone().filter(|_| !commits).unwrap_or(ledger.state.start.branch.clone());
+    slot.reset(&tip, &tip, &branch)?;
+    slot.restore_users_files(&repo.git_dir.join("ralph/aside/last"))?;
     for (name, blob) in now.files.iter_mut().filter(|(name, _)| !now.kept.contains_key(*name)) {
         *blob = repo.blob(&tip, name)?.unwrap_or_else(|| blob.clone());
     }
     note(ledger, Seen { delivered: now.delivered.take().map(|_| tip), ..now });
     write_kept(repo, ledger, true)?;
+    let git = |words: &[&str]| repo.git().as_slot().args(words).holding(Some(git_lock)).run();
+    git(&["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")])?;
+    (!commits).then(|| git(&["read-tree", "--reset", "HEAD"])).transpose()?;
     slot.vacate()
 }

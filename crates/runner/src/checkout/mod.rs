@@ -6,24 +6,27 @@ mod in_place;
 use std::sync::Arc;
 
 pub use follow::{fast_forward, move_ref};
-pub use in_place::hand_back;
+pub use in_place::{hand_back, take_back};
+use ralph_core::config::Config;
 use ralph_core::run::{Event, Oid, Seen};
 use ralph_core::text;
 
 use crate::branch::Branch;
 use crate::disk::{self, Lock};
 use crate::error::{Error, Result};
-use crate::git::Repo;
+use crate::git::{Delta, Repo};
 use crate::job::{Assignment, Inscription};
 use crate::ledger::Ledger;
 use crate::own::{self, Comparison};
+use crate::process::Cancel;
 use crate::site::Site;
 
 /// How many versions of the user's are remembered as taken up.
 const TAKEN: usize = 8;
 
 pub struct Checkout {
-    site: Arc<Site>,
+    /// It is replaced when the user edits the config.
+    pub site: Arc<Site>,
     branch: String,
     reference: String,
     foreign: Vec<String>,
@@ -36,6 +39,8 @@ pub struct Checkout {
     occupied: bool,
     /// The blob of the plan that the state has.
     plan: Option<Oid>,
+    /// The blob of the config that the site has.
+    config: Option<Oid>,
 }
 
 fn seen(ledger: &Ledger) -> Seen {
@@ -61,6 +66,7 @@ impl Checkout {
             parked: None,
             occupied: false,
             plan: None,
+            config: None,
         }
     }
 
@@ -76,12 +82,28 @@ impl Checkout {
                 break;
             }
         }
-        write_kept(&self.site.repo, ledger, self.occupied)?;
+        self.try_to_deliver(ledger)?;
+        self.load_config(ledger, live)?;
         self.load_plan(ledger)
+    }
+
+    fn load_config(&mut self, ledger: &Ledger, live: bool) -> Result<()> {
+        let blob =
+            own::ours(&self.site.repo, &self.site.target.config, Some(&ledger.state.tip), ledger.state.seen.as_ref())?;
+        if std::mem::replace(&mut self.config, blob.clone()) != blob
+            && let Some(Ok((config, _))) =
+                own::read(&self.site.repo, blob.as_ref())?.filter(|_| live).map(|bytes| Config::parse(&bytes))
+        {
+            self.site = Arc::new(self.site.with_config(config)?);
+        }
+        Ok(())
     }
 
     fn look_at_branch(&mut self, ledger: &mut Ledger) -> Result<()> {
         let (repo, tip) = (&self.site.repo, ledger.state.tip.clone());
+        if let Some(base) = ledger.state.start.base.as_ref().filter(|_| self.occupied) {
+            take_back(repo, base, &self.git_lock)?;
+        }
         match repo.objects.resolve(&self.reference)? {
             Some(now) if now == tip => {}
             // There the agent has the user's repository, and what it does with git lands nothing.
@@ -100,7 +122,7 @@ impl Checkout {
     /// False if the branch moved meanwhile.
     fn take_edits(&mut self, ledger: &mut Ledger, live: bool) -> Result<bool> {
         let (site, tip, before) = (self.site.clone(), ledger.state.tip.clone(), seen(ledger));
-        let (repo, head) = (&*site.repo, site.repo.head()?);
+        let (repo, head) = (&*site.repo, site.repo.place()?);
         let head_is_foreign = head.as_ref().is_some_and(|head| self.is_foreign(head, ledger));
         let comparison = Comparison {
             repo,
@@ -146,6 +168,7 @@ impl Checkout {
                 &repo.objects.put(&tip, &edits)?,
                 &[&tip],
                 &format!("chore: update {}\n", names.join(", ")),
+                &Cancel::default(),
             )?;
             // The edit counts as seen only once it is on the branch.
             if !self.advance(ledger, &commit, &mut now)? {
@@ -191,15 +214,10 @@ impl Checkout {
         note(ledger, now);
         if has_moved {
             self.confirm(ledger, task, commit)?;
-            write_kept(&self.site.repo, ledger, self.occupied)?;
+            self.try_to_deliver(ledger)?;
             // A repair task is in no file, so the plan may change though its blob does not.
             self.plan = None;
             self.load_plan(ledger)?;
-            self.deliver(ledger)?
-                .err()
-                .filter(|why| self.site.is_news(why))
-                .into_iter()
-                .for_each(|why| ledger.record(Event::warning(why)));
         }
         Ok(has_moved)
     }
@@ -225,27 +243,40 @@ impl Checkout {
         Ok(())
     }
 
-    /// Without commits: puts what has landed into the checkout, or says why it cannot.
+    fn try_to_deliver(&mut self, ledger: &mut Ledger) -> Result<()> {
+        self.deliver(ledger)?
+            .err()
+            .filter(|why| self.site.is_news(why))
+            .into_iter()
+            .for_each(|why| ledger.record(Event::warning(why)));
+        Ok(())
+    }
+
+    /// Brings the checkout what no branch carries, or says why it cannot: without commits the code, and then the ticks.
     pub fn deliver(&mut self, ledger: &mut Ledger) -> Result<Result<(), String>> {
         let (repo, tip, now) = (&self.site.repo, ledger.state.tip.clone(), seen(ledger));
         let Some(from) = now.delivered.clone().filter(|from| *from != tip && !self.commits() && !self.occupied) else {
-            return Ok(Ok(()));
+            return write_kept(repo, ledger, self.occupied).map(Ok);
         };
+        // A run that was killed may have delivered some of it already.
+        let deltas = repo.objects.diff(&from, &tip)?;
+        let is_there = |delta: &&Delta| {
+            delta.old.as_ref().map(|old| &old.oid) != delta.new.as_ref().map(|new| &new.oid)
+                && repo.on_disk(delta).is_ok_and(|entry| entry == delta.new)
+        };
+        let wanted = repo.objects.undo(&tip, deltas.iter().filter(is_there))?;
         let patch = self.site.run.path.join("delivery.patch");
         disk::write(
             &patch,
-            repo.git().args(["diff-tree", "-r", "-p", "--binary", "--full-index"]).args([&from, &tip]).run()?,
+            repo.git().args(["diff-tree", "-r", "-p", "--binary", "--full-index"]).args([&from, &wanted]).run()?,
         )?;
-        let apply = |options: &[&str]| {
-            repo.git()
-                .args(["apply", "--allow-empty", "--whitespace=nowarn"])
-                .args(options)
-                .arg(&patch)
-                .holding(Some(&self.git_lock))
-                .run()
-        };
-        // A run that was killed may have applied it already.
-        if let Err(Error::Git { stderr, .. }) = apply(&["--reverse", "--check"]).or_else(|_| apply(&[])) {
+        if let Err(Error::Git { stderr, .. }) = repo
+            .git()
+            .args(["apply", "--allow-empty", "--whitespace=nowarn"])
+            .arg(&patch)
+            .holding(Some(&self.git_lock))
+            .run()
+        {
             let clash = stderr.lines().next_back().unwrap_or_default().trim_start_matches("error: ");
             return Ok(Err(format!(
                 "the work cannot go into the checkout without touching yours ({clash}); `git diff {} {}` shows it",
@@ -254,7 +285,7 @@ impl Checkout {
             )));
         }
         note(ledger, Seen { delivered: Some(tip), ..now });
-        Ok(Ok(()))
+        write_kept(repo, ledger, false).map(Ok)
     }
 }
 

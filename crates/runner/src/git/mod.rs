@@ -8,6 +8,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::LazyLock;
+use std::time::Duration;
 
 pub use objects::{Delta, Objects, TreeEntry};
 use ralph_core::run::Oid;
@@ -15,6 +16,7 @@ pub use repo::Repo;
 
 use crate::disk::Lock;
 use crate::error::{At, Error, Result};
+use crate::process::Process;
 use crate::system;
 
 /// Variables with which a parent, such as a hook, would point git at another repository.
@@ -37,6 +39,9 @@ pub const INHERITED: &[&str] = &[
     "GIT_ICASE_PATHSPECS",
     "GIT_EXTERNAL_DIFF",
 ];
+
+/// Who commits in the checkout while it is a slot. By it the reflog tells an agent's moves from the user's.
+pub const SLOT_IDENTITY: (&str, &str) = ("GIT_COMMITTER_EMAIL", "slot@ralph.invalid");
 
 /// Nothing that git starts on its own may outlive or surprise a run. The user's hooks are run by ralph, as gates.
 const QUIET: &[&str] = &[
@@ -121,6 +126,10 @@ impl Git {
         self
     }
 
+    pub fn as_slot(self) -> Self {
+        self.env(SLOT_IDENTITY.0, SLOT_IDENTITY.1)
+    }
+
     pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.command.stdin(Stdio::piped());
         Self { input: Some(bytes.into()), ..self }
@@ -138,6 +147,19 @@ impl Git {
     /// Leaves it the terminal, to ask for a passphrase.
     pub fn in_foreground(self) -> Self {
         Self { shielded: false, ..self }
+    }
+
+    /// For a command that starts programs of the user's, which may hang.
+    pub fn kept(self, timeout: Option<Duration>) -> Process {
+        let line = [self.command.get_program()]
+            .into_iter()
+            .chain(self.command.get_args())
+            .map(|word| word.to_string_lossy().into_owned());
+        let env = self.command.get_envs().map(|(name, value)| (name.to_owned(), value.map(Into::into))).collect();
+        Process {
+            env,
+            ..Process::new(line.collect(), self.command.get_current_dir().unwrap_or(Path::new(".")), timeout)
+        }
     }
 
     fn spawn(&mut self) -> Result<Child> {

@@ -6,9 +6,13 @@ use std::sync::OnceLock;
 
 use ralph_core::run::Oid;
 
-use super::{Git, Objects};
+use super::{Delta, Git, Objects, TreeEntry};
 use crate::disk;
 use crate::error::{Error, Result};
+use crate::process::Cancel;
+
+/// Long enough to type a passphrase or touch a key.
+const SIGNING: std::time::Duration = std::time::Duration::from_mins(2);
 
 #[derive(Debug)]
 pub struct Repo {
@@ -102,18 +106,72 @@ impl Repo {
     }
 
     /// A commit as the user would make it: with their identity, and signed if they sign.
-    pub fn commit(&self, tree: &Oid, parents: &[&Oid], message: &str) -> Result<Oid> {
-        let git = self
-            .git()
-            .arg("commit-tree")
-            .arg(tree)
-            .args(parents.iter().flat_map(|parent| ["-p", &parent.0]))
-            .input(message);
+    pub fn commit(&self, tree: &Oid, parents: &[&Oid], message: &str, cancel: &Cancel) -> Result<Oid> {
+        let git = self.git().arg("commit-tree").arg(tree).args(parents.iter().flat_map(|parent| ["-p", &parent.0]));
         let signs = self
             .config()
             .get("commit.gpgsign")
             .is_some_and(|value| ["true", "yes", "on", "1"].contains(&value.to_lowercase().as_str()));
-        if signs { git.arg("-S").in_foreground() } else { git }.oid()
+        if !signs {
+            return git.input(message).oid();
+        }
+        // One that gpg started under the keeper would be ended with it, and forget the passphrase.
+        static GPG_AGENT: std::sync::Once = std::sync::Once::new();
+        if self.config().get("gpg.format").is_none_or(|format| format == "openpgp") {
+            GPG_AGENT.call_once(|| {
+                _ = crate::system::command(&"gpgconf".into(), &[&"--launch".into(), &"gpg-agent".into()]).output()
+            });
+        }
+        let said = git.args(["-S", "-m", message]).kept(Some(SIGNING)).output(cancel);
+        let said = said.map_err(|why| {
+            Error::refused(
+                format!("git could not sign the commit: {why}"),
+                "load your key into its agent, so that it needs no passphrase, and run again",
+            )
+        })?;
+        Ok(Oid(said.lines().next_back().unwrap_or_default().to_owned()))
+    }
+
+    /// The branch that is checked out, or the commit if none is.
+    pub fn place(&self) -> Result<Option<String>> {
+        self.head()?.map_or_else(|| Ok(self.head_commit()?.map(|commit| commit.0)), |branch| Ok(Some(branch)))
+    }
+
+    /// What the user is in the middle of.
+    pub fn operation(&self) -> Option<&'static str> {
+        let signs = [
+            ("rebase-merge", "a rebase"),
+            ("rebase-apply", "a rebase"),
+            ("MERGE_HEAD", "a merge"),
+            ("CHERRY_PICK_HEAD", "a cherry-pick"),
+            ("REVERT_HEAD", "a revert"),
+            ("BISECT_LOG", "a bisect"),
+        ];
+        signs.into_iter().find(|(sign, _)| self.git_dir.join(sign).exists()).map(|(_, operation)| operation)
+    }
+
+    /// Where a ref was before the latest moves, if those were made in the checkout while it was a slot.
+    pub fn before_slot_moved(&self, reference: &str) -> Option<Option<Oid>> {
+        let log =
+            self.git().args(["log", "-g", "--no-show-signature", "--format=%H %ge", reference, "--"]).text().ok()?;
+        let mut moves = log.lines().filter_map(|line| line.split_once(' '));
+        moves.next().filter(|(_, who)| *who == super::SLOT_IDENTITY.1)?;
+        Some(moves.find(|(_, who)| *who != super::SLOT_IDENTITY.1).map(|(commit, _)| Oid(commit.to_owned())))
+    }
+
+    /// The checkout's version of a file that `delta` changes, which goes into the repository.
+    pub fn on_disk(&self, delta: &Delta) -> Result<Option<TreeEntry>> {
+        let (path, like) = (self.root.join(&delta.path), delta.new.as_ref().or(delta.old.as_ref()));
+        Ok(match (path.read_link(), like) {
+            (Ok(target), _) => {
+                Some(TreeEntry { mode: 0o120000, oid: self.objects.write_blob(target.as_os_str().as_encoded_bytes())? })
+            }
+            (_, Some(like)) if path.is_file() => Some(TreeEntry {
+                mode: like.mode,
+                oid: self.git().args(["hash-object", "-w", "--"]).arg(&delta.path).oid()?,
+            }),
+            _ => None,
+        })
     }
 
     pub fn merge(&self, ours: &Oid, theirs: &Oid) -> Result<Merged> {

@@ -20,7 +20,7 @@ impl Bench<'_> {
         if let Some(event) = self.call(casting, &prompt)?.interruption(self.number, false) {
             return Ok(event);
         }
-        let files = self.capture(job, casting)?.tree;
+        let files = self.capture(job, casting)?.0.tree;
         let work =
             self.only_new_tests(job, &given.commit, &files)?.map(|tree| self.save(&tree, &given.base)).transpose()?;
         Ok(if draft.is_some() { Event::Fitted { task, work } } else { Event::Drafted { task, draft: work } })
@@ -29,11 +29,15 @@ impl Bench<'_> {
     /// `given` with the tests that `files` adds to it, if there are any.
     fn only_new_tests(&self, job: &Assignment, given: &Oid, files: &Oid) -> Result<Option<Oid>> {
         let (site, objects) = (self.site, self.objects());
-        let definitions = Definitions::of(&job.gates, &objects.snapshot(given), &site.stack(given).folder);
+        let definitions = Definitions::of(
+            &site.gates(&job.plan, None, given, given)?,
+            &objects.snapshot(given),
+            &site.stack(given).folder,
+        );
         let (deltas, mut kept) = (objects.diff(given, files)?, Vec::new());
         for delta in &deltas {
             let change = objects.change(delta)?;
-            let is_allowed = !site.is_protected(&delta.path) && site.forbidden(given, delta, &change)?.is_none();
+            let is_allowed = !site.is_protected(&delta.path) && site.forbidden(delta, &change)?.is_none();
             if is_allowed
                 && change.only_adds_to_tests()
                 && change.weakens(&definitions).is_none()

@@ -1,5 +1,7 @@
 //! One attempt at a task: the call, and what its files amount to.
 
+use std::collections::BTreeSet;
+
 use ralph_core::message::Message;
 use ralph_core::notes;
 use ralph_core::paths::{self, Matcher};
@@ -41,7 +43,7 @@ impl Bench<'_> {
         let mut answer = self.call(casting, &prompt)?;
 
         self.find_notes(job, &mut answer.message, records_before);
-        let capture = self.capture(job, casting)?;
+        let (capture, unwanted) = self.capture(job, casting)?;
         let (protected, deltas): (Vec<_>, Vec<_>) =
             objects.diff(tip, &capture.tree)?.into_iter().partition(|delta| site.is_protected(&delta.path));
         let tree = objects.undo(&capture.tree, &protected)?;
@@ -52,7 +54,7 @@ impl Bench<'_> {
             .as_deref()
             .filter(|notes| !notes.is_empty())
             .map(|notes| text::head(notes, notes::MAX_NOTE).into_owned());
-        let found = Findings {
+        let mut found = Findings {
             message: answer.message,
             error: answer.error,
             cancelled: answer.cancelled,
@@ -61,6 +63,8 @@ impl Bench<'_> {
             protected: protected.into_iter().map(|delta| delta.path).chain(capture.submodules).collect(),
             ..self.examine(job, &tree, &deltas, &start.conflicts)?
         };
+        found.forbidden.extend(unwanted.into_iter().map(|folder| format!("{folder} is a dependency folder")));
+        found.protected.extend(self.slot.restore_users_files(&aside)?);
         let outcome = decide(found);
         // Even an empty proposal is checked on its base.
         let work = (!deltas.is_empty() || matches!(outcome, Outcome::ToGates(_)))
@@ -110,8 +114,8 @@ impl Bench<'_> {
         self.prompt(job, &casting.role.to_string(), tree, brief)
     }
 
-    /// The slot's files after a call, less what is never an agent's work.
-    pub(super) fn capture(&mut self, job: &Assignment, casting: &Casting) -> Result<Capture> {
+    /// The slot's files after a call, less what is never an agent's work; and the dependency folders that were left out.
+    pub(super) fn capture(&mut self, job: &Assignment, casting: &Casting) -> Result<(Capture, BTreeSet<String>)> {
         let (site, slot) = (self.site, self.slot.path().to_owned());
         let leaves =
             Matcher::new(site.cast.player(casting.role, &casting.agent).definition.leaves.iter().map(String::as_str));
@@ -120,7 +124,14 @@ impl Bench<'_> {
                 && (site.copies.for_all.iter().any(|copy| copy == path) || !site.copies.is_rewritten(&slot, path))
         };
         let wanted: Vec<_> = paths::named_in(&job.task().text).collect();
-        self.slot.capture(&wanted, &|path| site.target.is_record(path) || is_copy(path) || leaves.matches(path))
+        let mut unwanted = BTreeSet::new();
+        let mut is_unwanted = |path: &str| {
+            site.unwanted_folder(&job.tip, path).map(|folder| unwanted.insert(folder.to_owned())).is_some()
+        };
+        let capture = self.slot.capture(&wanted, &mut |path| {
+            site.target.is_record(path) || is_copy(path) || leaves.matches(path) || is_unwanted(path)
+        })?;
+        Ok((capture, unwanted))
     }
 
     /// The slot's copies of the plan and the progress file.
@@ -172,9 +183,7 @@ impl Bench<'_> {
                     .adds_conflict_markers(conflicts.contains(&delta.path) || earlier.contains(&delta.path))
                     .then(|| delta.path.clone()),
             );
-            found
-                .forbidden
-                .extend(site.forbidden(tip, delta, &change)?.filter(|fault| found.forbidden.last() != Some(fault)));
+            found.forbidden.extend(site.forbidden(delta, &change)?);
         }
         (found.code, found.doubt) = (text::digest(code), evidence.doubt(task, &gates));
         if let Adversary::Done(Some(tests)) = &job.record.adversary {

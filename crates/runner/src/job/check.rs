@@ -3,7 +3,7 @@
 use ralph_core::gate::{Gate, Origin};
 use ralph_core::paths;
 use ralph_core::plan::Plan;
-use ralph_core::proof::Definitions;
+use ralph_core::proof::{Change, Definitions};
 use ralph_core::run::{Event, Oid, Stage};
 use ralph_core::text;
 
@@ -24,10 +24,17 @@ impl Bench<'_> {
     /// Runs the gates on the tip as it is.
     pub fn check_tip(&mut self, job: &Assignment, stage: &Stage) -> Result<Event> {
         let gates = match stage {
-            Stage::Final => self.site.config.commands.final_gate().into_iter().collect(),
+            Stage::Final => job.final_gate.iter().cloned().collect(),
             _ => self.site.gates(&job.plan, None, &job.tip, &job.tip)?,
         };
-        let result = self.pass_gates(&job.tip, &gates).map(|_| job.tip.clone());
+        let result = self.pass_gates(&job.tip, &gates);
+        if let Ok(after) = &result {
+            self.site
+                .changed_by_gates
+                .set(self.objects().diff(&job.tip, after)?.into_iter().map(|delta| delta.path).collect())
+                .ok();
+        }
+        let result = result.map(|_| job.tip.clone());
         if let (Err(Halt::Red(_)), Stage::All, left_out @ [_, ..], false) =
             (&result, stage, &self.site.copies.left_out[..], self.slot.is_checkout())
         {
@@ -120,10 +127,14 @@ impl Bench<'_> {
         self.vet(&draft, &tree, &Gate::new("pre-commit", "git hook run pre-commit", Origin::Hook))?;
         let mut has_joined = false;
         loop {
-            let commit = self.site.repo.commit(&tree, &draft.parents.iter().collect::<Vec<_>>(), &message)?;
+            let commit = self.site.repo.commit(&tree, &draft.parents.iter().collect::<Vec<_>>(), &message, self.cancel);
+            let commit =
+                commit.map_err(|error| if self.cancel.is_cancelled() { Halt::Cancelled } else { error.into() })?;
             self.emit(Event::Built { slot: self.number, commit: commit.clone() });
             let after = self.pass_gates(&commit, &draft.gates)?;
-            let Some(last) = draft.gates.last().filter(|_| after != tree) else { return Ok(commit) };
+            let Some(last) = draft.gates.last().filter(|_| after != tree) else {
+                return self.after_commit(&commit).map(|()| commit);
+            };
             self.vet(&draft, &after, last)?;
             if std::mem::replace(&mut has_joined, true) {
                 let paths: Vec<_> = self.objects().diff(&tree, &after)?.into_iter().map(|delta| delta.path).collect();
@@ -156,14 +167,22 @@ impl Bench<'_> {
         let mut faults = Vec::new();
         for delta in objects.diff(&draft.tree, tree)? {
             let change = objects.change(&delta)?;
-            // A hook is the user's own, and may well format a manifest or a script.
-            let is_off_limits =
-                site.is_protected(&delta.path) || gate.origin != Origin::Hook && definitions.is_changed_by(&change);
+            let is_tooling = change.is_cosmetic()
+                || paths::is_lock_file(&delta.path)
+                || site.changed_by_gates.get().is_some_and(|paths| paths.contains(&delta.path));
+            // What the proposal itself weakens is before the verifier, which sees the commit. A hook is the user's own.
+            let old = site.repo.blob(&draft.parents[0], &delta.path)?.map(|blob| objects.text(&blob.0)).transpose()?;
+            let weakens = |new: &Option<String>| {
+                *new != old
+                    && Change { path: delta.path.clone(), old: old.clone(), new: new.clone() }
+                        .weakens(&definitions)
+                        .is_some()
+            };
+            let is_off_limits = !is_tooling
+                && (site.is_protected(&delta.path)
+                    || gate.origin != Origin::Hook && weakens(&change.new) && !weakens(&change.old));
             let changes_ticks = delta.path == site.target.plan.name && marks(&change.old) != marks(&change.new);
-            faults.extend(
-                site.forbidden(&draft.tree, &delta, &change)?
-                    .or((is_off_limits || changes_ticks).then_some(delta.path)),
-            );
+            faults.extend(site.forbidden(&delta, &change)?.or((is_off_limits || changes_ticks).then_some(delta.path)));
         }
         if faults.is_empty() {
             Ok(())

@@ -131,38 +131,51 @@ impl Bench<'_> {
         let result = gates.iter().try_for_each(|gate| self.run_gate(gate, system::shell(&gate.command)));
         let after = self.slot.settle(&tree, false, &self.copied)?;
         self.slot.restamp()?;
+        self.slot.restore_users_files(&self.site.aside("gates")?)?;
         result.map(|()| after)
+    }
+
+    fn has_hook(&self, name: &str) -> bool {
+        let hooks = &self.site.hooks;
+        // Husky has a stub for every hook, which runs the one above it if there is one.
+        let is_stub = hooks.ends_with(".husky/_") && !hooks.with_file_name(name).exists();
+        !is_stub && if cfg!(windows) { hooks.join(name).is_file() } else { which::which(hooks.join(name)).is_ok() }
+    }
+
+    fn run_hook(&mut self, name: &str, arguments: &[&str]) -> Step<()> {
+        if !self.has_hook(name) {
+            return Ok(());
+        }
+        let (binary, setting) = (git::binary(), format!("core.hooksPath={}", self.site.hooks.display()));
+        let command = [&binary, "-c", &setting, "hook", "run", name, "--"]
+            .iter()
+            .chain(arguments)
+            .map(|word| (*word).to_owned())
+            .collect();
+        self.run_gate(&Gate::new(name, &format!("git hook run {name}"), Origin::Hook), command)
+    }
+
+    /// As with `git commit`, this hook's failure changes nothing.
+    pub(super) fn after_commit(&mut self, commit: &Oid) -> Step<()> {
+        if !self.has_hook("post-commit") {
+            return Ok(());
+        }
+        self.reset(commit, commit)?;
+        self.run_hook("post-commit", &[]).or_else(|halt| if matches!(halt, Halt::Red(_)) { Ok(()) } else { Err(halt) })
     }
 
     /// Runs the user's hooks as `git commit` would, on `tree` staged on `parent`. Gives the tree and the message that they leave.
     pub(super) fn pass_hooks(&mut self, mut tree: Oid, parent: &Oid, mut message: String) -> Step<(Oid, String)> {
-        let hooks = &self.site.hooks;
-        let is_set = |name: &&str| {
-            if cfg!(windows) { hooks.join(name).is_file() } else { which::which(hooks.join(name)).is_ok() }
-        };
-        let wanted: Vec<_> = ["pre-commit", "prepare-commit-msg", "commit-msg"].into_iter().filter(is_set).collect();
-        if wanted.is_empty() {
+        if !["pre-commit", "prepare-commit-msg", "commit-msg"].into_iter().any(|name| self.has_hook(name)) {
             return Ok((tree, message));
         }
         // A hook that mends files often refuses the commit as well, and passes when it is made again.
         for is_last in [false, true] {
             let before = self.set_up(&tree, parent)?;
             let file = self.slot.leave_file("COMMIT_EDITMSG", message.as_bytes())?;
-            let result = wanted.iter().try_for_each(|&name| {
-                let arguments = [file.as_str(), "message"].into_iter().take(
-                    ["pre-commit", "commit-msg", "prepare-commit-msg"]
-                        .iter()
-                        .position(|known| *known == name)
-                        .unwrap_or(0),
-                );
-                let (binary, setting) = (git::binary(), format!("core.hooksPath={}", hooks.display()));
-                let command = [&binary, "-c", &setting, "hook", "run", name, "--"]
-                    .into_iter()
-                    .chain(arguments)
-                    .map(str::to_owned)
-                    .collect();
-                self.run_gate(&Gate::new(name, &format!("git hook run {name}"), Origin::Hook), command)
-            });
+            let hooks: [(&str, &[&str]); 3] =
+                [("pre-commit", &[]), ("prepare-commit-msg", &[&file, "message"]), ("commit-msg", &[&file])];
+            let result = hooks.into_iter().try_for_each(|(name, arguments)| self.run_hook(name, arguments));
             let written = disk::read(&self.slot.path().join(&file))?.map(|bytes| text::lossy(&bytes).into_owned());
             tree = self.slot.settle(&before, true, &self.copied)?;
             match result {

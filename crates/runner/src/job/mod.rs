@@ -37,7 +37,7 @@ pub struct Assignment {
     pub plan: Arc<Plan>,
     pub record: Record,
     pub tip: Oid,
-    pub gates: Vec<Gate>,
+    final_gate: Option<Gate>,
     hints: Vec<String>,
     answers: Vec<String>,
     base_red: Option<Red>,
@@ -51,7 +51,7 @@ impl Assignment {
             plan: state.plan.clone(),
             record: task.and_then(|task| state.records.get(task)).cloned().unwrap_or_default(),
             tip: state.tip.clone(),
-            gates: state.start.gates.clone(),
+            final_gate: state.start.final_gate.clone(),
             hints: state.steering.hints.clone(),
             answers: task.and_then(|task| state.steering.answers.get(task)).cloned().unwrap_or_default(),
             base_red: state.base_red.clone(),
@@ -133,7 +133,7 @@ impl<'a> Bench<'a> {
     /// Makes the slot hold `tree` on top of `head`, with the copies that all who work there get.
     pub fn reset(&mut self, tree: &Oid, head: &Oid) -> Result<ralph_core::stack::Stack> {
         let (site, stack) = (self.site, self.site.stack(tree));
-        self.slot.reset(tree, head)?;
+        self.slot.reset(tree, head, &site.branch)?;
         if let missing @ [_, ..] = self.slot.missing_submodules() {
             self.warn_once(format!(
                 "slots lack the submodule {}; run `git submodule update --init --recursive`",
@@ -209,7 +209,7 @@ impl<'a> Bench<'a> {
         let project = prompt::Project {
             config: &self.site.config,
             plan: &job.plan,
-            gates: &job.gates,
+            gates: &self.site.gates(&job.plan, None, &job.tip, &job.tip)?,
             plan_path: plan.as_deref(),
             progress_path: progress.as_deref(),
             design_path: design.as_deref(),

@@ -23,7 +23,7 @@ const DEVICES: &[&str] =
 const CACHES: &[(&str, &str)] = &[
     ("XDG_CACHE_HOME", ""),
     ("npm_config_cache", "npm"),
-    ("npm_config_devdir", "node-gyp"),
+    ("UV_TOOL_DIR", "uv-tools"),
     ("PNPM_HOME", "pnpm-home"),
     ("COREPACK_HOME", "corepack"),
     ("YARN_CACHE_FOLDER", "yarn"),
@@ -69,7 +69,7 @@ impl Sandbox {
     }
 
     /// Creates the folders that it grants: one that is missing cannot be granted.
-    pub fn open(config: &config::Sandbox, root: &Path) -> Result<Self> {
+    pub fn open(config: &config::Sandbox, root: &Path, in_place: bool) -> Result<Self> {
         let confinement = Self::confinement(config);
         if confinement != Confinement::Sandboxed {
             return Ok(Self { confinement, ..Self::default() });
@@ -93,8 +93,20 @@ impl Sandbox {
         );
         env.insert("MAVEN_OPTS".into(), Some(maven.trim_start().into()));
 
+        if cfg!(target_os = "macos") {
+            env.insert("npm_config_devdir".into(), Some(cache.join("node-gyp").into()));
+        }
+        if env::var_os("UV_PYTHON_INSTALL_DIR").is_none()
+            && !expand("~/.local/share/uv/python").is_some_and(|folder| folder.exists())
+        {
+            env.insert("UV_PYTHON_INSTALL_DIR".into(), Some(cache.join("uv-python").into()));
+        }
+        // pnpm refuses to work on packages that came from another store.
+        let store =
+            in_place.then(|| pnpm_store(root)).flatten().inspect(|_| _ = env.remove(std::ffi::OsStr::new("PNPM_HOME")));
+
         let chosen: Vec<_> =
-            config.writable.iter().filter_map(|path| expand(path)).map(|path| root.join(path)).collect();
+            config.writable.iter().filter_map(|path| expand(path)).map(|path| root.join(path)).chain(store).collect();
         chosen.iter().filter(|path| !path.exists()).for_each(|path| _ = std::fs::create_dir_all(path));
         let temporary = [env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
         let all =
@@ -140,6 +152,17 @@ pub fn refusal(output: &str, writable: &[PathBuf]) -> Option<String> {
         "the sandbox may have refused a write to {path}; to allow it, add it to `sandbox.writable` in {}",
         config::PATH
     ))
+}
+
+fn pnpm_store(root: &Path) -> Option<PathBuf> {
+    let record = std::fs::read_to_string(root.join("node_modules/.modules.yaml")).ok()?;
+    let (_, store) =
+        record.lines().filter_map(|line| line.split_once(':')).find(|(key, _)| key.contains("storeDir"))?;
+    // An agent may have written that file.
+    Some(PathBuf::from(store.trim_matches([' ', '"', ',']))).filter(|store| {
+        store.join("files").is_dir()
+            && disk::resolve(store).parent().is_some_and(|above| above.to_string_lossy().ends_with("store"))
+    })
 }
 
 /// Cargo's downloads and their locks, but not its programs, config or credentials.

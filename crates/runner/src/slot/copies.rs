@@ -52,7 +52,11 @@ impl Copies {
         }
         let left_out = ignored
             .iter()
-            .filter(|path| !paths::is_cache(path) && !for_all.contains(path) && !for_agents.contains(path))
+            .filter(|path| {
+                !paths::ancestors(path).any(|folder| paths::is_cache(folder) || paths::name(folder) == "__pycache__")
+                    && !for_all.contains(path)
+                    && !for_agents.contains(path)
+            })
             .cloned()
             .collect();
         Ok(Self { root: repo.root.clone(), for_all, for_agents, left_out })

@@ -3,11 +3,12 @@
 use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use ralph_core::stack::{Stack, USERS_PYTHON};
 
 use super::Slot;
-use crate::process::Env;
+use crate::process::{Cancel, Env, Process};
 use crate::{disk, git, system};
 
 /// What an agent that started ralph tells its own commands. The agents that ralph starts are no part of its session.
@@ -40,30 +41,26 @@ const BIN: &str = if cfg!(windows) { "Scripts" } else { "bin" };
 #[derive(Debug)]
 pub struct Environment {
     checkout: PathBuf,
-    /// The user's virtual environment, and whether it has the checkout installed.
-    venv: Option<(PathBuf, bool)>,
+    /// The user's virtual environment.
+    venv: Option<PathBuf>,
+    /// The folders of the checkout that the user's Python imports from, through editable installs.
+    editable: Vec<PathBuf>,
 }
 
 impl Environment {
-    pub fn new(checkout: &Path, manifest_folder: &str) -> Self {
-        let own = checkout.join(manifest_folder).join(".venv");
-        let active = || {
-            env::var_os("VIRTUAL_ENV")
-                .map(PathBuf::from)
-                .or(own.is_dir().then_some(own))
-                .or(env::var_os("CONDA_PREFIX").map(PathBuf::from))
-        };
-        Self {
-            checkout: checkout.to_owned(),
-            venv: active().map(|venv| (leads_to(&venv, checkout), venv)).map(|(leads, venv)| (venv, leads)),
-        }
+    pub fn new(repo: &git::Repo, manifest_folder: &str) -> Self {
+        let own = repo.root.join(manifest_folder).join(".venv");
+        let venv = env::var_os("VIRTUAL_ENV")
+            .map(PathBuf::from)
+            .or(own.is_dir().then_some(own))
+            .or(env::var_os("CONDA_PREFIX").map(PathBuf::from));
+        Self { checkout: repo.root.clone(), editable: editable_installs(repo, venv.as_deref()), venv }
     }
 
     pub fn of(&self, slot: &Slot, stack: &Stack) -> Env {
         let mut changes: Env = git::INHERITED.iter().chain(SESSION).map(|name| (name.into(), None)).collect();
-        if !slot.is_checkout() {
-            self.isolate(slot.path(), stack, &mut changes);
-        }
+        self.isolate(slot.path(), stack, &mut changes);
+        changes.extend(slot.is_checkout().then(|| (git::SLOT_IDENTITY.0.into(), Some(git::SLOT_IDENTITY.1.into()))));
         // An edit of the same size within a second would run a stale `.pyc`.
         let fixed = [
             ("PYTHONDONTWRITEBYTECODE", "1".into()),
@@ -93,8 +90,7 @@ impl Environment {
 
     fn isolate(&self, slot: &Path, stack: &Stack, changes: &mut Env) {
         let project = slot.join(&stack.folder);
-        let (users_venv, drop_venv) =
-            self.venv.as_ref().map_or((None, false), |(venv, leads)| (Some(venv), *leads || stack.is_python));
+        let (users_venv, drop_venv) = (self.venv.as_ref(), self.venv.is_some() && stack.is_python);
         let holds_home = system::home().is_some_and(|home| disk::resolve(&home).starts_with(&self.checkout));
         let into_slot = |path: PathBuf| {
             let is_kept = holds_home || !path.is_absolute() || users_venv.is_some_and(|venv| path.starts_with(venv));
@@ -117,7 +113,18 @@ impl Environment {
             .into_iter()
             .chain(env::split_paths(&inherited).filter(|folder| !is_dropped(folder)).map(into_slot));
         let python = users_venv.map(|venv| venv.join(BIN).join("python")).filter(|python| python.exists());
-        let target = project.join("target");
+        let workspace = project
+            .ancestors()
+            .take_while(|folder| folder.starts_with(slot))
+            .find(|folder| folder.join("Cargo.lock").exists());
+        let target = workspace.unwrap_or(&project).join("target");
+        // These come before an editable install, which would lead to the checkout.
+        let imports = self
+            .editable
+            .iter()
+            .cloned()
+            .chain(env::var_os("PYTHONPATH").iter().flat_map(env::split_paths).collect::<Vec<_>>())
+            .map(into_slot);
         let mut set = |name: &str, value: Option<OsString>| changes.insert(name.into(), value);
         set("PATH", env::join_paths(path).ok().or(Some(inherited.clone())));
         set(USERS_PYTHON, python.map(Into::into));
@@ -126,6 +133,14 @@ impl Environment {
         set("CARGO_TARGET_DIR", Some(target.clone().into()));
         set("CARGO_BUILD_BUILD_DIR", Some(target.into()));
         set("CARGO_BUILD_TARGET_DIR", None);
+        if !self.editable.is_empty() {
+            set("PYTHONPATH", env::join_paths(imports).ok());
+        }
+        if stack.toolchains.iter().any(|toolchain| toolchain.contains("pnpm")) {
+            // A hard link would let an edit in one slot reach the others.
+            set("npm_config_package_import_method", Some("clone-or-copy".into()));
+            set("pnpm_config_package_import_method", Some("clone-or-copy".into()));
+        }
         if drop_venv {
             set("VIRTUAL_ENV", None);
             set("CONDA_PREFIX", None);
@@ -133,15 +148,51 @@ impl Environment {
     }
 }
 
-/// Whether the environment has an editable install of the checkout.
-fn leads_to(venv: &Path, checkout: &Path) -> bool {
-    let versions = disk::names(&venv.join("lib")).into_iter().map(|python| venv.join("lib").join(python));
-    versions.chain([venv.join("Lib")]).map(|folder| folder.join("site-packages")).any(|packages| {
-        let mut links = disk::names(&packages)
+fn editable_installs(repo: &git::Repo, venv: Option<&Path>) -> Vec<PathBuf> {
+    let pythons: Vec<_> = venv
+        .map(|venv| venv.join(BIN).join("python"))
+        .into_iter()
+        .chain(["python3".into()])
+        .filter_map(|python| which::which(python).ok())
+        .collect();
+    let has_python =
+        || repo.git().args(["ls-files", "*pyproject.toml", "*setup.py"]).run().is_ok_and(|found| !found.is_empty());
+    if pythons.is_empty() || !has_python() {
+        return Vec::new();
+    }
+    let script = "import site; print(*site.getsitepackages(), site.getusersitepackages(), sep=chr(10))";
+    let ask = |python: &PathBuf| {
+        Process::new(
+            vec![python.display().to_string(), "-I".into(), "-c".into(), script.into()],
+            &repo.root,
+            Some(Duration::from_secs(20)),
+        )
+        .output(&Cancel::default())
+        .ok()
+    };
+    let (mut found, root) = (Vec::new(), repo.root.to_string_lossy());
+    for packages in
+        pythons.iter().filter_map(ask).collect::<Vec<_>>().iter().flat_map(|sites| sites.lines()).map(Path::new)
+    {
+        for name in disk::names(packages)
             .into_iter()
-            .filter(|name| name.ends_with(".pth") || name.ends_with(".egg-link") || name.contains("editable"));
-        links.any(|name| {
-            std::fs::read_to_string(packages.join(name)).is_ok_and(|text| text.contains(&*checkout.to_string_lossy()))
-        })
-    })
+            .filter(|name| name.ends_with(".pth") || name.starts_with("__editable__") && name.ends_with(".py"))
+        {
+            let text = std::fs::read_to_string(packages.join(&name)).unwrap_or_default();
+            // A `.pth` file names folders to import from; setuptools' finder names the packages themselves.
+            let named = text
+                .lines()
+                .filter(|line| name.ends_with(".pth") || line.starts_with("MAPPING"))
+                .flat_map(|line| line.split('\''));
+            let paths = named.filter(|path| path.starts_with(&*root)).map(Path::new);
+            found.extend(
+                paths
+                    .filter_map(|path| if name.ends_with(".pth") { Some(path) } else { path.parent() })
+                    .map(Path::to_owned),
+            );
+        }
+    }
+    found.sort();
+    found.dedup();
+    found
 }

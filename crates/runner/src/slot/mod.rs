@@ -4,7 +4,9 @@
 
 mod copies;
 mod env;
+mod in_place;
 mod pool;
+mod setup;
 mod submodules;
 mod tree;
 
@@ -38,8 +40,8 @@ struct Memory {
     setup: Option<String>,
     /// What set-up made, each file with its size and time.
     made: BTreeMap<String, String>,
-    /// What gates have left. An agent that runs the tests leaves the same, and it is not its work.
-    residue: BTreeSet<String>,
+    /// What gates have left, each file with its hash. An agent that runs the tests leaves the same, and it is not its work.
+    residue: BTreeMap<String, String>,
     /// In the checkout: the untracked files that were there first, and the run that has the use of it.
     users: BTreeSet<String>,
     occupant: Option<String>,
@@ -145,14 +147,14 @@ impl Slot {
     }
 
     /// Makes the files those of `tree`, on top of the commit `head`.
-    pub fn reset(&mut self, tree: &Oid, head: &Oid) -> Result<()> {
+    pub fn reset(&mut self, tree: &Oid, head: &Oid, branch: &str) -> Result<()> {
         self.set_pending(None)?;
         let tree = self.tree.repo.objects.tree_of(tree)?;
         if self.at.as_ref() != Some(&tree) {
             let is_unknown = self.at.take().is_none();
             if is_unknown {
                 // A new folder named like a cache is no cache unless git ignores it.
-                let strays = self.new_files(&[])?.untracked;
+                let strays = self.unignored(&[])?.untracked;
                 strays.iter().try_for_each(|path| disk::remove(&self.path().join(os_path(path))))?;
             }
             self.tree.check_out(&tree)?;
@@ -164,7 +166,7 @@ impl Slot {
         }
         let wanted = Some((tree, head.clone()));
         if self.published != wanted {
-            self.tree.publish(head)?;
+            self.tree.publish(head, branch)?;
             self.published = wanted;
         }
         Ok(())
@@ -176,14 +178,24 @@ impl Slot {
         is_listed(path) || paths::ancestors(path).any(is_listed)
     }
 
-    /// The changes that git would commit, less fixtures and residue. A path in `wanted` is never taken for either.
-    fn new_files(&self, wanted: &[&str]) -> Result<tree::Scan> {
+    fn hash(&self, path: &str) -> String {
+        ralph_core::text::digest(disk::read_input(&self.path().join(path)).ok().flatten().unwrap_or_default())
+    }
+
+    /// Whether a file is what the gates leave, rather than one that an agent has written under the same name.
+    fn is_residue(&self, path: &str) -> bool {
+        self.memory.residue.get(path).is_some_and(|hash| paths::looks_generated(path) || *hash == self.hash(path))
+    }
+
+    /// The changes that git would commit, less fixtures and caches. A path in `wanted` is never taken for either.
+    fn unignored(&self, wanted: &[&str]) -> Result<tree::Scan> {
         let Memory { made, residue, users, .. } = &self.memory;
         let is_wanted = |path: &str| {
             !users.contains(path)
                 && wanted.iter().any(|wanted| *wanted == path || path.ends_with('/') && wanted.starts_with(path))
         };
-        let folders = made.keys().chain(residue).chain(users).filter(|path| path.ends_with('/') && !is_wanted(path));
+        let folders =
+            made.keys().chain(residue.keys()).chain(users).filter(|path| path.ends_with('/') && !is_wanted(path));
         let literal = |folder: &String| {
             folder.chars().fold("/".to_owned(), |pattern, c| {
                 pattern + if "*?[\\".contains(c) { "\\" } else { "" } + c.encode_utf8(&mut [0; 4])
@@ -195,19 +207,17 @@ impl Slot {
         scan.untracked.retain(|path| {
             let path = String::from_utf8_lossy(path);
             is_wanted(&path)
-                || !(self.is_fixture(&path)
-                    || residue.contains(&*path)
-                    || paths::ancestors(&path).any(|folder| residue.contains(folder)))
+                || !(self.is_fixture(&path) || paths::ancestors(&path).any(|folder| residue.contains_key(folder)))
         });
         scan.modified.retain(|path| !self.submodules.contains(&String::from_utf8_lossy(path)));
         Ok(scan)
     }
 
     /// Takes the files as they are, whatever the agent did with git. Paths in `skipped` count as unchanged.
-    pub fn capture(&mut self, wanted: &[&str], skipped: &dyn Fn(&str) -> bool) -> Result<Capture> {
+    pub fn capture(&mut self, wanted: &[&str], skipped: &mut dyn FnMut(&str) -> bool) -> Result<Capture> {
         let mut submodules = self.submodules.edited()?;
-        let scan = loop {
-            let scan = self.new_files(wanted)?;
+        let mut scan = loop {
+            let scan = self.unignored(wanted)?;
             let nested: Vec<_> = scan.untracked.iter().filter(|path| path.ends_with(b"/")).collect();
             if nested.is_empty() {
                 break scan;
@@ -222,6 +232,15 @@ impl Slot {
                 submodules.extend(is_submodule.then_some(name));
             }
         };
+        for path in scan
+            .untracked
+            .extract_if(.., |path| {
+                str::from_utf8(path).is_ok_and(|path| !wanted.contains(&path) && self.is_residue(path))
+            })
+            .collect::<Vec<_>>()
+        {
+            disk::remove(&self.path().join(os_path(&path)))?;
+        }
         let mut paths = [scan.modified, scan.untracked].concat();
         paths.retain(|path| !skipped(&String::from_utf8_lossy(path)));
         Ok(Capture { tree: self.tree.absorb(&paths)?, submodules })
@@ -273,9 +292,7 @@ impl Slot {
     /// After [`Self::capture`] gave `tree`: moves the ignored files that the attempt made to `aside`.
     pub fn set_aside(&mut self, tree: &Oid, aside: &Path, copied: &[String]) -> Result<()> {
         let is_attempts = |path: &str| {
-            !copied.iter().any(|copy| copy == path)
-                && !self.memory.residue.contains(path)
-                && !path.contains("__pycache__/")
+            !copied.iter().any(|copy| copy == path) && !self.is_residue(path) && !path.contains("__pycache__/")
         };
         let strays = self.strays()?.1;
         self.clear(&strays, |path| {
@@ -300,69 +317,31 @@ impl Slot {
     pub fn settle(&mut self, tree: &Oid, staged: bool, copied: &[String]) -> Result<Oid> {
         let added = if staged { self.tree.staged_beyond(tree)? } else { Vec::new() };
         let tree = if added.is_empty() { tree.clone() } else { self.tree.absorb(&added)? };
-        let (modified, strays) = self.strays()?;
-        self.clear(&strays, |_| Ok(()))?;
-        let left = strays.into_iter().filter(|path| !path.ends_with("/.") && !copied.contains(path));
+        let (modified, mut strays) = self.strays()?;
+        // A folder such as `build/` may hold source too, unless git ignores it or a tool marks it as its own.
+        let is_doubtful =
+            |path: &mut String| paths::is_build_folder(path) && !self.path().join(&path).join("CACHEDIR.TAG").exists();
+        if strays.extract_if(.., is_doubtful).count() > 0 {
+            strays.extend(self.unignored(&[])?.untracked.iter().map(|path| String::from_utf8_lossy(path).into_owned()));
+        }
         // Reports with a time in their names would fill the memory.
-        let room = 2000usize.saturating_sub(self.memory.residue.len());
-        self.memory.residue.extend(left.take(room));
+        let is_kept = |path: &&String| {
+            !path.ends_with("/.")
+                && !copied.contains(path)
+                && (self.memory.residue.len() < 2000 || self.memory.residue.contains_key(*path))
+        };
+        let left: Vec<_> = strays
+            .iter()
+            .filter(is_kept)
+            .take(2000)
+            .map(|path| (path.clone(), if paths::looks_generated(path) { String::new() } else { self.hash(path) }))
+            .collect();
+        self.memory.residue.extend(left);
+        self.clear(&strays, |_| Ok(()))?;
         self.store()?;
         let tree = if modified.is_empty() { tree } else { self.tree.absorb(&modified)? };
         self.at = self.submodules.edited()?.is_empty().then(|| tree.clone());
         Ok(tree)
-    }
-
-    /// Whether the set-up that `fingerprint` names has to run: it has not, or what it made has been changed since.
-    pub fn needs_setup(&self, fingerprint: &str) -> bool {
-        self.memory.setup.as_deref() != Some(fingerprint)
-            || self.memory.made.iter().any(|(path, stamp)| self.stamp(path) != *stamp)
-    }
-
-    /// Forgets the last set-up, and removes the files that it made. Its caches stay.
-    pub fn begin_setup(&mut self, tree: &Oid) -> Result<()> {
-        self.memory.setup = None;
-        let changed: Vec<_> = self
-            .memory
-            .made
-            .iter()
-            .filter(|(path, stamp)| self.stamp(path) != **stamp)
-            .map(|(path, _)| path.clone())
-            .collect();
-        let tracked = |path: &String| self.tree.repo.blob(tree, path).is_ok_and(|blob| blob.is_some());
-        changed.iter().filter(|path| !tracked(path)).try_for_each(|path| disk::remove(&self.path().join(path)))?;
-        changed.iter().for_each(|path| _ = self.memory.made.remove(path));
-        self.store()
-    }
-
-    /// Keeps what set-up made. Gives the tree with its changes to tracked files.
-    pub fn end_setup(&mut self, tree: &Oid, fingerprint: Option<String>, copied: &[String]) -> Result<Oid> {
-        let (modified, strays) = self.strays()?;
-        let is_made = |path: &String| {
-            !copied.contains(path) && (!path.ends_with("/.") || disk::names(&self.path().join(path)).is_empty())
-        };
-        let made: Vec<_> = self.memory.made.keys().cloned().chain(strays.into_iter().filter(is_made)).collect();
-        self.memory.made =
-            made.into_iter().map(|path| (self.stamp(&path), path)).map(|(stamp, path)| (path, stamp)).collect();
-        self.memory.setup = fingerprint;
-        self.store()?;
-        if modified.is_empty() { Ok(tree.clone()) } else { self.tree.absorb(&modified) }
-    }
-
-    /// Takes the files that set-up made as they are now, since gates may write to them, as to a test database.
-    pub fn restamp(&mut self) -> Result<()> {
-        self.memory.made = self.memory.made.keys().map(|path| (path.clone(), self.stamp(path))).collect();
-        self.store()
-    }
-
-    fn stamp(&self, path: &str) -> String {
-        match self.path().join(path).symlink_metadata() {
-            Ok(file) if !file.is_dir() => format!(
-                "{} {:?}",
-                file.len(),
-                file.modified().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok())
-            ),
-            found => found.is_ok().to_string(),
-        }
     }
 
     /// Leaves a file where an agent can read it and git does not look. Gives its path for a prompt.

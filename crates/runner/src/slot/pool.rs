@@ -136,42 +136,8 @@ impl Pool {
         repo.git_dir.join("ralph/in-place")
     }
 
-    /// The run that was killed while it had the use of the checkout, if the user has not taken it back since.
+    /// The run that has the use of the checkout, or had when it was killed.
     pub fn occupant(repo: &Repo) -> Result<Option<String>> {
-        Ok(Memory::read(&Self::checkout_folder(repo))?
-            .occupant
-            .filter(|_| repo.head().is_ok_and(|head| head.is_none())))
-    }
-}
-
-impl Slot {
-    /// Takes the checkout over for `run`. The files in it that `tip` lacks are the user's, and are left alone.
-    pub fn occupy(&mut self, run: &str, tip: &ralph_core::run::Oid) -> Result<()> {
-        self.tree.check_out(tip)?;
-        self.memory = Memory { residue: std::mem::take(&mut self.memory.residue), ..Memory::default() };
-        let root = self.path().to_owned();
-        let whole = |path: &String| path.ends_with("/.") && !disk::names(&root.join(path)).is_empty();
-        let ignored = self
-            .tree
-            .repo
-            .git()
-            .args(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])
-            .fields()?;
-        // A folder that a pattern ignores need not be listed file by file.
-        self.memory.users = self
-            .tree
-            .repo
-            .shunned(ignored.iter().map(String::as_str).filter(|path| path.ends_with('/')))?
-            .into_iter()
-            .collect();
-        let strays: Vec<_> = self.strays()?.1.into_iter().filter(|path| !whole(path)).collect();
-        self.memory.users.extend(strays);
-        self.memory.occupant = Some(run.to_owned());
-        self.store()
-    }
-
-    pub fn vacate(&mut self) -> Result<()> {
-        self.memory.occupant = None;
-        self.store()
+        Ok(Memory::read(&Self::checkout_folder(repo))?.occupant)
     }
 }

@@ -44,7 +44,7 @@ impl Submodules {
                             .untracked
                             .iter()
                             .try_for_each(|stray| disk::remove(&inner.path.join(super::os_path(stray))))?;
-                        inner.publish(&entry.oid)?;
+                        inner.publish(&entry.oid, "pinned")?;
                     }
                     self.present.insert(path.to_owned(), (inner, nested));
                 }

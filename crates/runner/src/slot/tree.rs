@@ -10,6 +10,7 @@ use ralph_core::text;
 use crate::disk::{self, Lock};
 use crate::error::{At, Result};
 use crate::git::{self, Git, Repo};
+use crate::system;
 
 /// Settings of the checkout that would hide files or changes in a slot.
 const WHOLE: &[&str] = &[
@@ -107,14 +108,34 @@ impl WorkTree {
 
     /// Takes these paths as they now are into the index, and gives its tree.
     pub fn absorb(&self, paths: &[Vec<u8>]) -> Result<Oid> {
-        // As arguments rather than input, since stdin carries the lock.
-        for batch in paths.chunks(if cfg!(windows) { 100 } else { 1000 }) {
-            self.git()
-                .args(["update-index", "--add", "--remove", "--replace", "--"])
-                .args(batch.iter().map(|path| os_path(path)))
-                .run()?;
+        let (present, gone): (Vec<_>, Vec<_>) =
+            paths.iter().map(|path| os_path(path)).partition(|path| self.holds(path));
+        // A build would take a file with an old time for one that it has built already.
+        for path in present
+            .iter()
+            .map(|path| self.path.join(path))
+            .filter(|path| path.symlink_metadata().is_ok_and(|file| file.is_file() && system::may_be_backdated(&file)))
+        {
+            std::fs::File::options()
+                .write(true)
+                .open(path)
+                .and_then(|file| file.set_modified(std::time::SystemTime::now()))
+                .ok();
+        }
+        for (paths, options) in [(gone, &["--force-remove"][..]), (present, &["--add", "--remove", "--replace"])] {
+            // As arguments rather than input, since stdin carries the lock.
+            for batch in paths.chunks(if cfg!(windows) { 100 } else { 1000 }) {
+                self.git().arg("update-index").args(options).arg("--").args(batch).run()?;
+            }
         }
         self.git().arg("write-tree").oid()
+    }
+
+    /// Whether there is something at `path` that git can store, with no link on the way to it.
+    fn holds(&self, path: &Path) -> bool {
+        let kind = |path: &Path| self.path.join(path).symlink_metadata().map(|found| found.file_type());
+        kind(path).is_ok_and(|kind| kind.is_file() || kind.is_symlink())
+            && path.ancestors().skip(1).all(|folder| kind(folder).is_ok_and(|kind| kind.is_dir()))
     }
 
     /// The files that were added to the index of the repository inside, beyond those of `tree`.
@@ -128,24 +149,30 @@ impl WorkTree {
         if self.is_checkout() { self.repo.git_dir.clone() } else { self.path.join(".git") }
     }
 
-    /// Makes the repository inside agree with the index, with `head` checked out and detached. A slot's is made anew,
-    /// which ends any rebase, stash, hook or setting that an agent left in it.
-    pub fn publish(&mut self, head: &Oid) -> Result<()> {
+    /// Makes the repository inside agree with the index, with `head` checked out. A slot's is made anew, which ends any
+    /// rebase, stash, hook or setting that an agent left in it. It is on `branch`, whose name hooks may read.
+    pub fn publish(&mut self, head: &Oid, branch: &str) -> Result<()> {
         let inner = self.inner_repo();
         if self.is_checkout() {
             for unfinished in ["rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD"] {
                 disk::remove(&inner.join(unfinished))?;
             }
-            self.repo.git().args(["update-ref", "--no-deref", "HEAD"]).arg(head).holding(Some(&self.lock)).run()?;
+            self.repo
+                .git()
+                .as_slot()
+                .args(["update-ref", "--create-reflog", "--no-deref", "HEAD"])
+                .arg(head)
+                .holding(Some(&self.lock))
+                .run()?;
             disk::copy(&self.index, &inner.join("index.ralph"))?;
             return std::fs::rename(inner.join("index.ralph"), inner.join("index")).at(&inner);
         }
         disk::remove(&inner)?;
-        std::fs::create_dir_all(inner.join("refs")).at(&inner)?;
         for (name, content) in self.skeleton()? {
             disk::write(&inner.join(name), content)?;
         }
-        disk::write(&inner.join("HEAD"), format!("{head}\n"))?;
+        disk::write(&inner.join("refs/heads").join(branch), format!("{head}\n"))?;
+        disk::write(&inner.join("HEAD"), format!("ref: refs/heads/{branch}\n"))?;
         disk::copy(&self.index, &inner.join("index"))
     }
 

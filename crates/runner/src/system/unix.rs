@@ -1,6 +1,6 @@
 use std::ffi::OsString;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
@@ -22,6 +22,11 @@ pub fn shield(command: &mut Command) {
 
 /// Here it is the child that leaves the terminal, by starting a session.
 pub fn hide(_command: &mut Command) {}
+
+/// Whether a file has been moved or copied with its old time.
+pub fn may_be_backdated(file: &std::fs::Metadata) -> bool {
+    (file.mtime(), file.mtime_nsec()) != (file.ctime(), file.ctime_nsec())
+}
 
 pub fn link_folder(folder: &Path, link: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(folder, link)

@@ -27,6 +27,10 @@ pub fn hide(command: &mut Command) {
     command.creation_flags(NO_WINDOW);
 }
 
+pub fn may_be_backdated(_file: &std::fs::Metadata) -> bool {
+    true
+}
+
 pub fn link_folder(folder: &Path, link: &Path) -> io::Result<()> {
     std::os::windows::fs::symlink_dir(folder, link)
 }
