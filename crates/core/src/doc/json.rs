@@ -4,7 +4,7 @@ use jsonc_parser::ast::{self, ObjectPropName};
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions};
 
-use super::{Entry, MAX_DEPTH, Node, Value, too_deep};
+use super::{Entry, MAX_DEPTH, MAX_ITEMS, Node, Value, too_deep, too_long};
 use crate::Fault;
 
 pub(super) fn parse(text: &str) -> Result<Node<'_>, Fault> {
@@ -28,6 +28,7 @@ fn convert(value: ast::Value<'_>, depth: usize) -> Result<Node<'_>, Fault> {
         ast::Value::StringLit(string) => Value::Scalar(string.value),
         ast::Value::NumberLit(number) => Value::Scalar(number.value.into()),
         ast::Value::BooleanLit(flag) => Value::Scalar(if flag.value { "true" } else { "false" }.into()),
+        ast::Value::Array(array) if array.elements.len() > MAX_ITEMS => return Err(too_long(span)),
         ast::Value::Array(array) => {
             Value::List(array.elements.into_iter().map(|item| convert(item, depth + 1)).collect::<Result<_, _>>()?)
         }

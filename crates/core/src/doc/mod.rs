@@ -13,6 +13,8 @@ use crate::Fault;
 use crate::text::same_key;
 
 pub const MAX_DEPTH: usize = 64;
+/// Stops the reading of an absurd file early.
+const MAX_ITEMS: usize = 100_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Syntax {
@@ -45,13 +47,35 @@ pub struct Entry<'a> {
 }
 
 pub fn parse(text: &str, syntax: Syntax) -> Result<Node<'_>, Fault> {
-    match syntax {
+    let parsed = match syntax {
         Syntax::Json => json::parse(text),
         Syntax::Yaml => yaml::parse(text),
-    }
+    };
+    parsed.map_err(|fault| match likely_cause(text, syntax) {
+        Some(cause) if fault.message.starts_with("this is not valid") => fault.help(cause),
+        _ => fault,
+    })
 }
 
-fn too_deep(span: Range<usize>) -> Fault {
+/// What pasting does to a file. The parsers name only the symptom, and the cause is hard to see.
+fn likely_cause(text: &str, syntax: Syntax) -> Option<String> {
+    crate::text::lines(text).enumerate().find_map(|(index, (_, line))| {
+        let indent = &line[..line.len() - line.trim_start().len()];
+        let cause = match () {
+            _ if line.starts_with("```") => "is a Markdown fence; remove it and the one that closes it",
+            _ if line.contains(":\u{a0}") || indent.contains('\u{a0}') => "has a no-break space; type a plain one",
+            _ if syntax == Syntax::Yaml && indent.contains('\t') => "is indented with a tab; use spaces",
+            _ => return None,
+        };
+        Some(format!("line {} {cause}", index + 1))
+    })
+}
+
+fn too_long(span: Range<usize>) -> Fault {
+    Fault::at(span.start..span.start, format!("this list has more than {MAX_ITEMS} items"))
+}
+
+pub(crate) fn too_deep(span: Range<usize>) -> Fault {
     Fault::at(span, format!("this is nested more than {MAX_DEPTH} levels deep"))
 }
 
@@ -62,7 +86,12 @@ impl<'a> Node<'a> {
 
     /// The entry for the first of `keys` that is present, in any spelling.
     pub fn entry(&self, keys: &[&str]) -> Option<&Entry<'a>> {
-        keys.iter().find_map(|key| self.entries().iter().find(|entry| same_key(&entry.key, key)))
+        // Most of the time in reading a large plan is spent here, and the first letter nearly always decides.
+        let is = |entry: &Entry, key: &str| match (entry.key.as_bytes(), key.as_bytes()) {
+            ([own, ..], [wanted, ..]) if own.is_ascii_alphabetic() && own | 0x20 != wanted | 0x20 => false,
+            _ => same_key(&entry.key, key),
+        };
+        keys.iter().find_map(|key| self.entries().iter().find(|entry| is(entry, key)))
     }
 
     pub fn get(&self, keys: &[&str]) -> Option<&Node<'a>> {

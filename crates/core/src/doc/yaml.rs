@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use granit_parser::{Event, Parser, ScalarStyle, StrInput};
 
-use super::{Entry, MAX_DEPTH, Node, Value, too_deep};
+use super::{Entry, MAX_DEPTH, MAX_ITEMS, Node, Value, too_deep, too_long};
 use crate::Fault;
 
-/// Bytes of tree that aliases may add to a document.
+/// Bytes of tree that anchors and aliases may add to a document.
 const MAX_EXPANSION: usize = 32 << 20;
 
 struct Reader<'a> {
@@ -51,13 +51,15 @@ impl<'a> Reader<'a> {
                 }
                 Event::Scalar { value, .. } => Value::Scalar(value),
                 Event::Alias { anchor_id, .. } => self.alias(anchor_id, &span, depth)?,
-                Event::SequenceStart { .. } => Value::List(self.list(depth)?),
+                Event::SequenceStart { .. } => Value::List(self.list(&span, depth)?),
                 Event::MappingStart { .. } => Value::Map(self.map(depth)?),
                 Event::SequenceEnd { .. } | Event::MappingEnd { .. } => return Ok(None),
                 _ => continue,
             };
             let node = Node { value, span };
             if let Some(anchor) = anchor {
+                self.expansion += weight(&node, depth).unwrap_or_default();
+                self.check_expansion(&node.span)?;
                 self.anchors.insert(anchor, node.clone());
             }
             return Ok(Some(node));
@@ -68,14 +70,21 @@ impl<'a> Reader<'a> {
     fn alias(&mut self, anchor: usize, span: &Range<usize>, depth: usize) -> Result<Value<'a>, Fault> {
         let node = self.anchors.get(&anchor).ok_or_else(|| Fault::at(span.clone(), "this alias refers to itself"))?;
         self.expansion += weight(node, depth).ok_or_else(|| too_deep(span.clone()))?;
-        if self.expansion > MAX_EXPANSION {
-            return Err(Fault::at(span.clone(), format!("aliases expand to more than {} MB", MAX_EXPANSION >> 20)));
-        }
+        self.check_expansion(span)?;
         Ok(node.value.clone())
     }
 
-    fn list(&mut self, depth: usize) -> Result<Vec<Node<'a>>, Fault> {
-        std::iter::from_fn(|| self.node(depth + 1).transpose()).collect()
+    fn check_expansion(&self, span: &Range<usize>) -> Result<(), Fault> {
+        if self.expansion > MAX_EXPANSION {
+            return Err(Fault::at(span.clone(), format!("aliases expand to more than {} MB", MAX_EXPANSION >> 20)));
+        }
+        Ok(())
+    }
+
+    fn list(&mut self, span: &Range<usize>, depth: usize) -> Result<Vec<Node<'a>>, Fault> {
+        let items = std::iter::from_fn(|| self.node(depth + 1).transpose()).take(MAX_ITEMS + 1);
+        let items = items.collect::<Result<Vec<_>, _>>()?;
+        if items.len() > MAX_ITEMS { Err(too_long(span.clone())) } else { Ok(items) }
     }
 
     fn map(&mut self, depth: usize) -> Result<Vec<Entry<'a>>, Fault> {
