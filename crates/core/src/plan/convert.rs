@@ -1,10 +1,14 @@
 //! Writes a plan in another dialect.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value, json};
 
 use super::markdown::scan::Outline;
-use super::{Dialect, Mark, Plan, Task};
-use crate::{Fault, doc, text};
+use super::{Dialect, Mark, Plan, Task, structured};
+use crate::doc::Syntax;
+use crate::gate::Origin;
+use crate::{Fault, text};
 
 #[derive(Debug)]
 pub struct Converted {
@@ -15,23 +19,29 @@ pub struct Converted {
 
 /// The plan as JSON, YAML or Markdown stories. It is read back, and refused unless the tasks are the same.
 pub fn convert(plan: &Plan, to: Dialect) -> Result<Converted, Fault> {
-    let mut losses: Vec<_> = plan
-        .left_out
-        .iter()
-        .map(|left| {
-            format!("line {}: {left}", text::line_number(&plan.text, left.span.clone().unwrap_or_default().start))
-        })
-        .collect();
+    let starts: Vec<_> = text::lines(&plan.text).map(|(at, _)| at).collect();
+    let line = |left: &Fault| starts.partition_point(|&at| at <= left.span.clone().unwrap_or_default().start);
+    let mut losses: Vec<_> = plan.left_out.iter().map(|left| format!("line {}: {left}", line(left))).collect();
+    let (notes, unread) = match plan.dialect {
+        Dialect::Json => unread_keys(plan, Syntax::Json)?,
+        Dialect::Yaml => unread_keys(plan, Syntax::Yaml)?,
+        _ => (plan.tasks.iter().map(|task| details(plan, task)).collect(), unread_sections(plan)),
+    };
     let is_markdown = !matches!(to, Dialect::Json | Dialect::Yaml);
     let ids = ids(plan, is_markdown, &mut losses);
     let text = match to {
-        Dialect::Json => format!("{:#}\n", tree(plan, &ids, "userStories", "passes")),
-        Dialect::Yaml => yaml(&tree(plan, &ids, "tasks", "completed"), 0),
-        _ => stories(plan, &ids, &mut losses),
+        Dialect::Json => format!("{:#}\n", tree(plan, &ids, &notes, "userStories", "passes")),
+        Dialect::Yaml => yaml(&tree(plan, &ids, &notes, "tasks", "completed"), 0),
+        _ => stories(plan, &ids, &notes, &mut losses),
     };
-    losses.extend(unread_parts(plan));
+    losses.extend(unread);
+    if !is_markdown && plan.tasks.iter().flat_map(|task| &task.gates).any(|gate| gate.origin == Origin::Phase) {
+        losses.push("that a `Build + test gate` proves nothing; as a task's own gate, it now does".to_owned());
+    }
     let same = |(old, new): (&Task, &Task)| {
-        (old.mark, &old.depends_on, old.gates.len()) == (new.mark, &new.depends_on, new.gates.len())
+        let commands = |task: &Task| task.gates.iter().map(|gate| gate.command.clone()).collect::<HashSet<_>>();
+        (old.mark, &old.depends_on, old.priority, commands(old))
+            == (new.mark, &new.depends_on, new.priority, commands(new))
     };
     match Plan::parse(if to == Dialect::Yaml { "plan.yaml" } else { "plan" }, text.as_bytes()) {
         Ok(new) if new.tasks.len() == plan.tasks.len() && plan.tasks.iter().zip(&new.tasks).all(same) => {
@@ -56,29 +66,36 @@ fn ids(plan: &Plan, is_markdown: bool, losses: &mut Vec<String>) -> Vec<String> 
     plan.tasks.iter().map(&mut id).collect()
 }
 
-/// What a task says besides the fields that every dialect has.
+/// What a Markdown task says besides the fields that every dialect has.
 fn details(plan: &Plan, task: &Task) -> String {
-    let carried: Vec<_> = [&task.title, &task.description]
-        .into_iter()
-        .chain(&task.criteria)
-        .flat_map(|field| field.lines())
-        .map(str::trim)
-        .collect();
-    let is_field = |line: &str| {
-        regex!(r"(?i)^\W*(id|title|name|description|goal|priority|gates?|depend\w*( on)?|blocked.?by|acceptance.?criteria|criteria|parallel.?group)[*_]*:").is_match(line)
-    };
-    let mut in_field = false;
-    let is_structured = matches!(plan.dialect, Dialect::Json | Dialect::Yaml);
-    let lines = task.text.lines().skip(usize::from(!is_structured)).filter(|line| {
-        in_field = is_field(line) && !line.starts_with(' ') || in_field && is_structured && line.starts_with(' ');
-        let content = super::markdown::scan::strip_bullet(line.trim());
-        let unboxed = regex!(r"^\[.\]\*? *").replace(content, "");
-        !(in_field || !is_structured && is_field(line) || !unboxed.is_empty() && carried.contains(&&*unboxed))
+    let outline = Outline::of(&task.text);
+    let criteria: HashSet<_> = task.criteria.iter().collect();
+    let boxes = outline.boxes.iter().filter(|found| criteria.contains(&found.criterion(&task.text)));
+    let fields = outline.fields.iter().filter(|field| {
+        field.is(&["description", "goal"]) && field.value == task.description
+            || field.is(&["priority"]) && task.priority.is_some()
+            || field.is(&["gate", "gates"]) && !task.gates.is_empty()
+            || field.is(&["dependson", "blockedby", "depends"]) && plan.warnings.is_empty()
     });
-    lines.collect::<Vec<_>>().join("\n").trim().to_owned()
+    let mut carried: Vec<_> =
+        boxes.map(|found| found.at..found.words.end).chain(fields.map(|field| field.span.clone())).collect();
+    carried.sort_by_key(|range| range.end);
+    let is_carried = |at: usize, line: &str| {
+        carried.get(carried.partition_point(|range| range.end < at)).is_some_and(|range| range.start <= at + line.len())
+    };
+    // A table row or a finding may say more on its first line than its title.
+    let says_more = |line: &str| {
+        line.starts_with('|') || task.severity.is_some() && !line.trim_end_matches('*').ends_with(&task.title)
+    };
+    let lines =
+        text::lines(&task.text).filter(|&(at, line)| if at == 0 { says_more(line) } else { !is_carried(at, line) });
+    let mut lines: Vec<_> = lines.map(|(_, line)| line).collect();
+    lines.dedup_by(|next, last| next.is_empty() && last.is_empty());
+    let resolution = task.severity.map_or("", |_| &task.observations);
+    format!("{}\n\n{resolution}", lines.join("\n").trim()).trim().to_owned()
 }
 
-fn tree(plan: &Plan, ids: &[String], list: &str, flag: &str) -> Value {
+fn tree(plan: &Plan, ids: &[String], notes: &[String], list: &str, flag: &str) -> Value {
     let present = |fields: Value| -> Map<_, _> {
         let says_something = |(key, value): &(String, Value)| {
             !(value.is_null() || value == "" || *value == json!([]) && !(key == "dependsOn" && plan.states_order))
@@ -92,7 +109,7 @@ fn tree(plan: &Plan, ids: &[String], list: &str, flag: &str) -> Value {
             .collect()
     };
     let commands = |gates: &[crate::gate::Gate]| gates.iter().map(|gate| gate.command.clone()).collect::<Vec<_>>();
-    let task = |(task, id): (&Task, &String)| {
+    let task = |((task, id), notes): ((&Task, &String), &String)| {
         present(json!({
             "id": id,
             "title": task.title,
@@ -101,12 +118,12 @@ fn tree(plan: &Plan, ids: &[String], list: &str, flag: &str) -> Value {
             "priority": task.priority.map(|priority| if priority.fract() == 0.0 { json!(priority as i64) } else { json!(priority) }),
             "dependsOn": task.depends_on.iter().map(|&at| &ids[at]).collect::<Vec<_>>(),
             "gates": commands(&task.gates),
-            "notes": details(plan, task),
+            "notes": notes,
             "status": match task.mark { Mark::Held => "blocked", Mark::Skipped => "skipped", _ => "" },
             flag: task.mark == Mark::Done,
         }))
     };
-    let tasks: Vec<_> = plan.tasks.iter().zip(ids).map(task).collect();
+    let tasks: Vec<_> = plan.tasks.iter().zip(ids).zip(notes).map(task).collect();
     Value::Object(present(
         json!({"project": plan.name, "branchName": plan.branch, "description": plan.overview, "qualityGates": commands(&plan.gates), list: tasks}),
     ))
@@ -133,7 +150,7 @@ fn yaml(map: &Value, indent: usize) -> String {
     map.as_object().into_iter().flatten().map(field).collect()
 }
 
-fn stories(plan: &Plan, ids: &[String], losses: &mut Vec<String>) -> String {
+fn stories(plan: &Plan, ids: &[String], notes: &[String], losses: &mut Vec<String>) -> String {
     let code = |command: &str| if command.contains('`') { format!("`` {command} ``") } else { format!("`{command}`") };
     let mut parts = vec![format!("# {}", text::one_line(plan.name.as_deref().unwrap_or("Plan")))];
     parts.extend(plan.branch.iter().map(|branch| format!("Branch: `{branch}`")));
@@ -142,7 +159,7 @@ fn stories(plan: &Plan, ids: &[String], losses: &mut Vec<String>) -> String {
     let checks: Vec<_> = plan.gates.iter().map(|gate| format!("- {}", code(&gate.command))).collect();
     parts.extend((!checks.is_empty()).then(|| format!("## Quality Checks\n\n{}", checks.join("\n"))));
     parts.push("## Stories".to_owned());
-    for (task, id) in plan.tasks.iter().zip(ids) {
+    for ((task, id), notes) in plan.tasks.iter().zip(ids).zip(notes) {
         let heading = super::markdown::story_id(id).unwrap_or_default();
         parts.push(format!("### {heading}: {}", text::one_line(&task.title)));
         parts.extend(
@@ -155,10 +172,10 @@ fn stories(plan: &Plan, ids: &[String], losses: &mut Vec<String>) -> String {
                 format!("Depends on: {}", if needs.is_empty() { "none".to_owned() } else { needs.join(", ") })
             }),
         );
-        parts.extend(task.gates.iter().map(|gate| format!("Gate: {}", code(&gate.command))));
-        parts.extend(
-            Some(details(plan, task)).filter(|details| !details.is_empty()).map(|details| text::fenced(&details)),
-        );
+        let is_criterion = |command: &str| task.criteria.iter().any(|criterion| criterion.contains(command));
+        let gates = task.gates.iter().filter(|gate| gate.origin != Origin::Phase || !is_criterion(&gate.command));
+        parts.extend(gates.map(|gate| format!("Gate: {}", code(&gate.command))));
+        parts.extend((!notes.is_empty()).then(|| text::fenced(notes)));
         let mark = match task.mark {
             Mark::Open => ' ',
             Mark::Done => 'x',
@@ -183,36 +200,44 @@ fn stories(plan: &Plan, ids: &[String], losses: &mut Vec<String>) -> String {
     parts.join("\n\n") + "\n"
 }
 
-/// The sections or keys that hold no task and that ralph does not read.
-fn unread_parts(plan: &Plan) -> Vec<String> {
+/// Each task's notes, and what else the file holds that ralph does not read.
+fn unread_keys(plan: &Plan, syntax: Syntax) -> Result<(Vec<String>, Vec<String>), Fault> {
+    let (notes, keys) = structured::unread(plan, syntax)?;
+    let mut losses: Vec<_> = keys.iter().map(|key| format!("the key `{key}`")).collect();
+    let has_comment = |line: &str| {
+        let unquoted = regex!(r#""(\\.|[^"\\])*""#).replace_all(line, "");
+        if syntax == Syntax::Json { unquoted.contains('/') } else { regex!(r"(^|\s)#").is_match(&unquoted) }
+    };
+    let has_comments = plan.text.lines().any(|line| line.contains(['#', '/']) && has_comment(line));
+    losses.extend(has_comments.then(|| "comments".to_owned()));
+    Ok((notes, losses))
+}
+
+/// What a Markdown plan holds outside its tasks, and what is finer than a task's state.
+fn unread_sections(plan: &Plan) -> Vec<String> {
     let mut losses = Vec::new();
-    let holds_task = |range: std::ops::Range<usize>| plan.tasks.iter().any(|task| range.contains(&task.span.start));
-    let syntax = [(Dialect::Json, doc::Syntax::Json), (Dialect::Yaml, doc::Syntax::Yaml)]
-        .into_iter()
-        .find(|(dialect, _)| *dialect == plan.dialect);
-    if let Some(root) = syntax.and_then(|(_, syntax)| doc::parse(&plan.text, syntax).ok()) {
-        let read = [plan.name.as_deref(), plan.branch.as_deref(), Some(&plan.overview)];
-        let ends = root.entries().iter().skip(1).map(|entry| entry.key_span.start).chain([plan.text.len()]);
-        let unread = root.entries().iter().zip(ends).filter(|(entry, end)| {
-            !(holds_task(entry.key_span.start..*end)
-                || entry.node.text().is_some_and(|text| read.contains(&Some(text)))
-                || entry.key.to_lowercase().contains("quality"))
-        });
-        losses.extend(unread.map(|(entry, _)| format!("the key `{}`", entry.key)));
-        losses.extend(regex!(r"(?m)(^|\s)(#|//|/\*) ").is_match(&plan.text).then(|| "comments".to_owned()));
-        return losses;
-    }
+    let holds_task = |range: std::ops::Range<usize>| {
+        let next = plan.tasks.get(plan.tasks.partition_point(|task| task.span.start < range.start));
+        next.is_some_and(|task| task.span.start < range.end)
+    };
     let outline = Outline::of(&plan.text);
-    let mut end = 0;
+    let (mut end, mut groups) = (0, Vec::new());
     for heading in outline.headings.iter().filter(|heading| heading.level > 1) {
-        let is_task = plan.tasks.iter().any(|task| task.span == heading.span);
-        let is_read = plan.text[heading.body()].trim().replace('\r', "") == plan.overview
-            || heading.starts_with(&["quality", "execution order"]);
-        if heading.span.start >= end && (is_task || !holds_task(heading.body())) {
-            losses.extend((!is_task && !is_read).then(|| format!("the section \"{}\"", heading.title)));
-            end = heading.end;
+        if heading.span.start < end {
+            continue;
         }
+        let is_task = holds_task(heading.span.clone());
+        if !is_task && holds_task(heading.body()) {
+            groups.extend((!heading.starts_with(&["tasks", "stories", "user stories"])).then_some(heading.title));
+            continue;
+        }
+        let is_read = is_task
+            || heading.starts_with(&["quality", "validation commands", "execution order"])
+            || text::with_unix_endings(plan.text[heading.body()].trim()) == plan.overview;
+        losses.extend((!is_read).then(|| format!("the section \"{}\"", heading.title)));
+        end = heading.end;
     }
+    losses.extend((!groups.is_empty()).then(|| format!("the headings above the tasks: {}", text::list(&groups))));
     let is_partly_done = |task: &Task| task.mark == Mark::Open && !task.untick.is_empty();
     losses.extend(
         plan.tasks

@@ -51,6 +51,10 @@ impl Plan {
 
     pub fn untick(&self, tasks: &[&Task]) -> Result<Plan, Fault> {
         let done = || tasks.iter().copied().filter(|task| task.mark == Mark::Done);
+        if let Some(task) = done().find(|task| task.untick.is_empty()) {
+            let fault = Fault::at(task.span.clone(), format!("{} has no box to untick", task.label()));
+            return Err(fault.help("give it a `- [ ]` line"));
+        }
         self.edit(done().flat_map(|task| task.untick.iter().cloned()).collect(), done(), Mark::Open)
     }
 

@@ -1,14 +1,14 @@
 //! Ids and dependencies. A plan that gets through here has unique ids and no cycle.
 
 use std::cmp::Ordering;
-use std::collections::{BTreeMap, BinaryHeap, HashMap};
+use std::collections::{BTreeMap, BinaryHeap, HashMap, HashSet};
 
-use super::{Dialect, Mark, Need, Plan, Task};
+use super::{Dialect, MAX_NEEDS, Mark, Need, Plan, Task, too_many};
 use crate::Fault;
 use crate::text;
 
-/// Suggestions cost a pass over the plan each, so only the first few faults get one.
-const SUGGESTIONS: usize = 10;
+/// A suggestion costs a pass over the plan, so faults get one only until this many ids have been compared.
+const SUGGESTIONS: usize = 5_000;
 
 pub(super) fn link(plan: &mut Plan) -> Result<(), Vec<Fault>> {
     let mut faults = Vec::new();
@@ -26,8 +26,8 @@ pub(super) fn link(plan: &mut Plan) -> Result<(), Vec<Fault>> {
             faults.push(Fault::at(task.span.clone(), message).help("give each task its own id"));
         }
     }
-    resolve_needs(plan, &mut faults);
-    chain_groups(plan);
+    resolve_needs(plan, &mut faults)?;
+    chain_groups(plan)?;
     faults.extend(cycles(&plan.tasks.iter().map(|task| task.depends_on.clone()).collect::<Vec<_>>()).iter().map(
         |cycle| {
             let ids: Vec<_> = cycle.iter().chain(&cycle[..1]).map(|&at| plan.tasks[at].id.as_str()).collect();
@@ -38,40 +38,112 @@ pub(super) fn link(plan: &mut Plan) -> Result<(), Vec<Fault>> {
     if faults.is_empty() { Ok(()) } else { Err(faults) }
 }
 
-/// `Task 3`, `task-3` and `#3` name the same task as `3`.
-fn loose(name: &str) -> String {
-    let name = name.to_lowercase();
-    let name = ["task", "phase", "milestone", "step"].iter().find_map(|word| name.strip_prefix(word)).unwrap_or(&name);
-    name.chars().filter(|c| c.is_alphanumeric() || *c == '.').collect::<String>().trim_matches('.').to_owned()
+const KINDS: [&str; 6] = ["task", "phase", "milestone", "step", "story", "stories"];
+
+/// The word before a number, if it is one such as "task", and the rest in lower-case letters, digits and dots.
+fn kind_and_rest(name: &str) -> (Option<&'static str>, String) {
+    let name: String = name.to_lowercase().chars().filter(|c| c.is_alphanumeric() || *c == '.').collect();
+    let kind = KINDS.into_iter().find(|kind| name.starts_with(kind));
+    let rest = kind.map_or(&*name, |kind| name[kind.len()..].trim_start_matches('s'));
+    (kind.map(|kind| if kind == "stories" { "story" } else { kind }), rest.trim_matches('.').to_owned())
 }
 
-fn resolve_needs(plan: &mut Plan, faults: &mut Vec<Fault>) {
-    let mut by_name = None;
-    let mut found = Vec::new();
+/// `Task 3`, `task-3` and `#3` name the same task as `3`.
+fn loose(name: &str) -> String {
+    kind_and_rest(name).1
+}
+
+/// The letters before an id's number: `us` for `US-7`, and nothing for `Task 7`.
+fn shape(name: &str) -> Option<String> {
+    let mut name = loose(name);
+    name.truncate(name.find(|c: char| c.is_ascii_digit())?);
+    Some(name)
+}
+
+/// Finds the tasks that are not named by their exact id.
+struct Names {
+    loose: HashMap<String, Option<usize>>,
+    shapes: HashSet<String>,
+    kinds: HashSet<&'static str>,
+}
+
+impl Names {
+    fn of(tasks: &[Task]) -> Self {
+        let ids = || tasks.iter().filter(|task| !task.id_is_made_up).map(|task| &*task.id);
+        let kinds = ids().filter_map(|id| kind_and_rest(id).0).collect();
+        Self { loose: names(tasks), shapes: ids().filter_map(shape).collect(), kinds }
+    }
+
+    /// `Phase 1` is not `Task 1`, nor the task numbered 1.
+    fn is_of_other_kind(&self, name: &str) -> bool {
+        let (kind, rest) = kind_and_rest(name);
+        let is_other = |kind| !self.kinds.contains(kind) && matches!(kind, "phase" | "milestone");
+        kind.is_some_and(is_other) && rest.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')
+    }
+
+    fn is_like_an_id(&self, name: &str) -> bool {
+        !self.is_of_other_kind(name) && shape(name).is_some_and(|shape| self.shapes.contains(&shape))
+    }
+
+    /// `Some(None)` for a name that several tasks share.
+    fn find(&self, plan: &Plan, name: &str) -> Option<Option<usize>> {
+        if self.is_of_other_kind(name) {
+            return None;
+        }
+        // Where no task has an id, a number can only be a place in the list.
+        let place =
+            name.parse::<usize>().ok().filter(|place| self.shapes.is_empty() && (1..=plan.tasks.len()).contains(place));
+        self.loose.get(&loose(name)).copied().or(place.map(|place| Some(place - 1)))
+    }
+}
+
+fn resolve_needs(plan: &mut Plan, faults: &mut Vec<Fault>) -> Result<(), Fault> {
+    let names = std::cell::LazyCell::new(|| Names::of(&plan.tasks));
+    let (mut found, mut warnings) = (Vec::new(), Vec::new());
     for (at, task) in plan.tasks.iter().enumerate() {
-        for Need { name, span } in &task.needs {
-            let target = plan
-                .position(name)
-                .map(Some)
-                .or_else(|| by_name.get_or_insert_with(|| names(&plan.tasks)).get(&loose(name)).copied());
+        let mut last = None;
+        for Need { name, span, is_firm, ends_range } in &task.needs {
+            if name.eq_ignore_ascii_case("none") {
+                continue;
+            }
+            // Task Master names a subtask `3.2`.
+            let parent = || plan.position(name.split_once('.').filter(|(_, part)| part.parse::<u32>().is_ok())?.0);
+            let target = plan.position(name).map(Some).or_else(|| names.find(plan, name));
             let fault = |what| Fault::at(span.clone(), format!("{} depends on {name}, which {what}", task.id));
-            match target {
-                Some(Some(target)) => found.push((at, target)),
-                Some(None) => faults.push(fault("could be several tasks").help("give the task an id and use that")),
-                None if name.eq_ignore_ascii_case("none") => {}
-                None => {
+            match (target, parent()) {
+                (Some(Some(target)), _) => {
+                    let between = last.filter(|_| *ends_range).map_or(0..0, |first| first + 1..target);
+                    found.extend(between.filter(|&need| need != at).chain([target]).map(|need| (at, need)));
+                }
+                (None, Some(parent)) => found.extend((parent != at).then_some((at, parent))),
+                // What a finished task waited for no longer matters, and may have been archived.
+                _ if task.mark.is_settled() => {}
+                (Some(None), _) => {
+                    faults.push(fault("could be several tasks").help("give the task an id and use that"))
+                }
+                (None, None) if *is_firm || names.is_like_an_id(name) => {
                     let ids = plan.tasks.iter().map(|task| task.id.as_str()).filter(|id| *id != task.id);
-                    let near = (faults.len() < SUGGESTIONS).then(|| text::closest(name, ids)).flatten();
+                    let near = (faults.len() * plan.tasks.len() < SUGGESTIONS && name.len() < 100)
+                        .then(|| text::closest(name, ids))
+                        .flatten();
                     faults.push(
                         fault("is not in the plan").help("add that task, or remove the dependency").suggest(near),
                     );
                 }
+                (None, None) => warnings.push(fault("is not a task, so nothing waits for it")),
+            }
+            last = target.flatten();
+            if found.len() > MAX_NEEDS {
+                return Err(too_many(MAX_NEEDS, "dependencies"));
             }
         }
     }
+    plan.warnings.append(&mut warnings);
+    plan.states_order |= !found.is_empty();
     for (at, target) in found {
         plan.tasks[at].depends_on.push(target);
     }
+    Ok(())
 }
 
 /// Loose ids, then titles. `None` marks a name that several tasks share.
@@ -89,10 +161,11 @@ fn names(tasks: &[Task]) -> HashMap<String, Option<usize>> {
 }
 
 /// Phases follow each other, and each group follows the group before it.
-fn chain_groups(plan: &mut Plan) {
+fn chain_groups(plan: &mut Plan) -> Result<(), Fault> {
     let mut groups: BTreeMap<i64, Vec<usize>> = BTreeMap::new();
     for (at, task) in plan.tasks.iter_mut().enumerate() {
-        if plan.dialect == Dialect::Phases && task.needs.is_empty() && task.group.is_none() {
+        let needs_none = task.needs.iter().any(|need| need.name == "none");
+        if plan.dialect == Dialect::Phases && task.depends_on.is_empty() && !needs_none {
             task.depends_on.extend(at.checked_sub(1));
         }
         if let Some(group) = task.group {
@@ -100,8 +173,12 @@ fn chain_groups(plan: &mut Plan) {
         }
     }
     plan.states_order |= plan.dialect == Dialect::Phases || !groups.is_empty();
-    let mut earlier: &[usize] = &[];
+    let (mut earlier, mut count): (&[usize], _) = (&[], 0);
     for members in groups.values() {
+        count += earlier.len() * members.len();
+        if count > MAX_NEEDS {
+            return Err(too_many(MAX_NEEDS, "dependencies").help("make its parallel groups smaller"));
+        }
         members.iter().for_each(|&at| plan.tasks[at].depends_on.extend(earlier));
         // A finished group does not stand between an open one before it and those after.
         if earlier.is_empty() || members.iter().any(|&at| !plan.tasks[at].mark.is_settled()) {
@@ -112,6 +189,7 @@ fn chain_groups(plan: &mut Plan) {
         task.depends_on.sort_unstable();
         task.depends_on.dedup();
     }
+    Ok(())
 }
 
 fn dependents(needs: &[Vec<usize>]) -> Vec<Vec<usize>> {

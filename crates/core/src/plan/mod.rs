@@ -6,6 +6,7 @@ mod edit;
 mod graph;
 pub(crate) mod markdown;
 mod structured;
+mod words;
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -23,6 +24,10 @@ use crate::text::{self, Encoding, Splice};
 
 pub const MAX_BYTES: usize = 16 << 20;
 pub const MAX_TASKS: usize = 20_000;
+/// Groups and ranges imply a dependency for each pair of tasks, so a small file can hold a great many.
+const MAX_NEEDS: usize = 1_000_000;
+/// Boxes or JSON objects. They are counted before anything is parsed, so that an absurd file is refused at once.
+const MAX_PARTS: usize = 25 * MAX_TASKS;
 pub const NO_TASKS: &str = "the plan has no tasks";
 /// The id of the task that mends a red final gate, which is in no file.
 pub const REPAIR: &str = "final-gate";
@@ -111,10 +116,14 @@ pub struct Task {
 }
 
 /// A dependency as it was written.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 struct Need {
     name: String,
     span: Range<usize>,
+    /// It can only mean a task. Others may name a package or a person.
+    is_firm: bool,
+    /// The tasks between the dependency before and this one are needed too.
+    ends_range: bool,
 }
 
 /// Where a phase's notes go: `range` is a placeholder or an empty range, and `lead` goes before the notes.
@@ -128,7 +137,9 @@ impl Task {
     /// Changes when the task is reworded, but not when it is ticked or moved.
     pub fn fingerprint(&self) -> &str {
         self.fingerprint.get_or_init(|| {
-            let unmarked = ["[x]", "[X]", "[~]"].iter().fold(self.text.clone(), |text, mark| text.replace(mark, "[ ]"));
+            let unmarked = ["[x]", "[X]", "[~]", "[/]", "[>]", "[-]", "[!]", "[?]", "[WIP]"]
+                .iter()
+                .fold(self.text.clone(), |text, mark| text.replace(mark, "[ ]"));
             text::digest(unmarked.split_whitespace().collect::<String>())[..12].to_owned()
         })
     }
@@ -181,8 +192,7 @@ impl Plan {
         let (text, encoding) = text::decode(bytes)?;
         let mut plan = read(path, &text)?;
         if plan.tasks.len() > MAX_TASKS {
-            let fault = Fault::new(format!("the plan has more than {MAX_TASKS} tasks"));
-            return Err(fault.help("split it into several plans").into());
+            return Err(too_many(MAX_TASKS, "tasks").into());
         }
         (plan.text, plan.encoding, plan.path) = (text, encoding, path.to_owned());
         graph::link(&mut plan)?;
@@ -278,6 +288,10 @@ impl Plan {
     }
 }
 
+fn too_many(limit: usize, what: &str) -> Fault {
+    Fault::new(format!("the plan has more than {limit} {what}")).help("split it into several plans")
+}
+
 fn phase_name(task: &Task) -> String {
     task.id.replacen("phase-", "Phase ", 1)
 }
@@ -287,6 +301,9 @@ fn read(path: &str, text: &str) -> Result<Plan, Vec<Fault>> {
     // Not `[ ] A bare box`, nor `[A link](…)`.
     let like_json = regex!(r#"\A(\s|//.*|/\*(?s:.*?)\*/)*(\{|\[\s*[{"/]|\[\s*\]\s*\z)"#).is_match(text);
     if like_json {
+        if text.matches('{').nth(MAX_PARTS).is_some() {
+            return Err(too_many(MAX_PARTS, "objects").into());
+        }
         return structured::read(text, Syntax::Json)
             .or_else(|faults| structured::read(text, Syntax::Yaml).map_err(|_| faults));
     }
@@ -297,9 +314,23 @@ fn read(path: &str, text: &str) -> Result<Plan, Vec<Fault>> {
             // Boxes inside a broken YAML file are not its tasks.
             if structured::looks_like_yaml(text) { Err(faults) } else { as_markdown().map_err(|_| faults) }
         }),
-        _ if structured::looks_like_yaml(text) => as_yaml().or_else(|faults| as_markdown().map_err(|_| faults)),
+        "json" if !structured::looks_like_yaml(text) => as_markdown().or_else(|faults| {
+            structured::read(text, Syntax::Json).map_err(|own| if text.trim().is_empty() { faults } else { own })
+        }),
+        _ if structured::looks_like_yaml(text) => as_yaml().or_else(|faults| {
+            // Cursor keeps a plan's tasks in its front matter.
+            let in_front = |_| structured::read(front_matter(text).ok_or(faults.clone())?, Syntax::Yaml);
+            as_markdown().or_else(in_front)
+        }),
         _ => as_markdown(),
     }
+}
+
+/// The text up to the line that closes its front matter.
+fn front_matter(text: &str) -> Option<&str> {
+    let mut lines = text::lines(text).filter(|(_, line)| !line.trim().is_empty());
+    lines.next().filter(|(_, line)| line.trim_end() == "---")?;
+    lines.find(|(_, line)| line.trim_end() == "---").map(|(at, _)| &text[..at])
 }
 
 #[cfg(test)]

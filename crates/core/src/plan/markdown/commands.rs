@@ -63,10 +63,9 @@ pub(super) fn quality_checks(text: &str, outline: &Outline) -> Vec<Gate> {
 pub(super) fn of_task<'f>(fields: impl IntoIterator<Item = &'f Field<'f>>) -> Vec<Gate> {
     let mut gates = Vec::new();
     for field in fields {
-        let label: String = field.label.chars().filter(|c| c.is_alphabetic()).collect();
-        let origin = match label.to_lowercase().as_str() {
-            "gate" | "gates" => Origin::Task,
-            "buildtestgate" | "buildandtestgate" => Origin::Phase,
+        let origin = match () {
+            _ if field.is(&["gate", "gates"]) => Origin::Task,
+            _ if field.is(&["buildtestgate", "buildandtestgate"]) => Origin::Phase,
             _ => continue,
         };
         let spans = code_spans(field.value);
@@ -84,5 +83,7 @@ pub(super) fn of_task<'f>(fields: impl IntoIterator<Item = &'f Field<'f>>) -> Ve
         let bare = if field.value.contains('`') { None } else { command(field.value) };
         gates.extend(commands.chain(bare).map(|command| Gate::unnamed(&command, origin)));
     }
+    let mut seen = std::collections::HashSet::new();
+    gates.retain(|gate| seen.insert(gate.command.clone()));
     gates
 }

@@ -2,17 +2,20 @@
 
 mod commands;
 pub(crate) mod findings;
+mod legend;
 mod order;
 pub(crate) mod scan;
+mod sections;
 
 use std::collections::HashSet;
 use std::ops::Range;
 
+use legend::Legend;
 use scan::{BARE, Heading, Outline, TaskBox};
+pub(super) use sections::story_id;
 
-use super::{Dialect, MAX_TASKS, Mark, NotesPlace, Plan, Task, structured};
-use crate::Fault;
-use crate::text::{self, same_key};
+use super::{Dialect, MAX_PARTS, MAX_TASKS, Mark, NotesPlace, Plan, Task, words};
+use crate::{Fault, doc, text};
 
 /// Sections whose boxes are not work to do.
 const ASIDES: &[&str] = &[
@@ -33,32 +36,29 @@ const OVERVIEWS: &[&str] = &["project overview", "overview", "introduction", "go
 struct Reader<'t> {
     text: &'t str,
     outline: Outline<'t>,
-    /// In Kiro's specs `[-]` means "in progress".
-    dash_is_open: bool,
-}
-
-/// A heading that names a task.
-struct Section<'h, 't> {
-    heading: &'h Heading<'t>,
-    id: String,
-    title: &'t str,
+    legend: Legend,
 }
 
 pub(super) fn read(path: &str, text: &str) -> Result<Plan, Vec<Fault>> {
-    let dash_is_open = path.split(['/', '\\']).any(|folder| folder == ".kiro");
-    let mut reader = Reader { text, outline: Outline::of(text), dash_is_open };
-    let mut plan = Plan { gates: commands::quality_checks(text, &reader.outline), ..Plan::default() };
-    let lists_tasks = reader
-        .outline
-        .headings
-        .iter()
-        .any(|heading| heading.starts_with(&["tasks", "todo", "phase"]) && heading.level <= 2);
-    if let Some(tasks) = findings::read(text, &reader.outline).filter(|findings| !findings.is_empty() && !lists_tasks) {
+    if text.matches("[ ]").chain(text.matches("[x]")).nth(MAX_PARTS).is_some() {
+        return Err(super::too_many(MAX_PARTS, "boxes").into());
+    }
+    let mut outline = Outline::of(text);
+    if let Some(span) = outline.too_deep.take() {
+        return Err(doc::too_deep(span).into());
+    }
+    if let Some(tasks) = findings::read(text, &outline).filter(|found| is_review(found, &outline)) {
         return Ok(Plan { dialect: Dialect::Findings, tasks, states_order: true, ..Plan::default() });
     }
-    reader.drop_boxes_that_are_not_work(&mut plan.left_out);
+    outline.take_unusual_boxes(text);
+    let left_out = std::mem::take(&mut outline.doubts);
+    let mut plan = Plan { gates: commands::quality_checks(text, &outline), left_out, ..Plan::default() };
+    drop_boxes_that_are_not_work(text, &mut outline, &mut plan.left_out);
+    let notes: Vec<_> = outline.headings.iter().filter(|heading| is_observations(heading)).map(Heading::body).collect();
+    let mut reader = Reader { text, legend: Legend::read(path, text, &outline, &notes), outline };
 
-    let (stories, phases) = (reader.stories(), reader.phases());
+    let stories = reader.stories();
+    let phases = if stories.is_empty() { reader.phases() } else { Vec::new() };
     let sections;
     (plan.dialect, sections) = match (stories.is_empty(), phases.is_empty()) {
         (false, _) => (Dialect::Stories, stories),
@@ -68,7 +68,7 @@ pub(super) fn read(path: &str, text: &str) -> Result<Plan, Vec<Fault>> {
     plan.tasks = match plan.dialect {
         Dialect::Checklist => {
             reader.outline.take_bare_criteria(text);
-            reader.drop_boxes_that_are_not_work(&mut Vec::new());
+            drop_boxes_that_are_not_work(text, &mut reader.outline, &mut Vec::new());
             reader.checklist(&mut plan.left_out)
         }
         _ => reader.sections(&sections, &mut plan)?,
@@ -78,97 +78,79 @@ pub(super) fn read(path: &str, text: &str) -> Result<Plan, Vec<Fault>> {
             .help("add a line such as `- [ ] Add a login form` for each, outside code fences, or have `ralph convert` find them")
             .into());
     }
+    let mut dashes =
+        reader.outline.boxes.iter().filter(|found| found.mark == '-' && reader.mark(found) == Mark::Skipped);
+    plan.warnings.extend(dashes.next().map(|first| {
+        let message = format!("`[-]` is taken to mean skipped, in {}", text::count(dashes.count() + 1, "place"));
+        Fault::at(first.at..first.at + first.width, message)
+            .help("if it does not, add a line such as `Legend: [-] in progress`")
+    }));
     reader.read_preamble(&mut plan);
     if plan.dialect == Dialect::Phases {
         reader.read_summary(&mut plan);
     }
-    order::read(text, &reader.outline, &mut plan);
+    order::read(text, &reader.outline, &mut plan)?;
     Ok(plan)
 }
 
-impl<'t> Reader<'t> {
-    fn drop_boxes_that_are_not_work(&mut self, left_out: &mut Vec<Fault>) {
-        let outline = &self.outline;
-        let not_work =
-            outline.headings.iter().filter(|heading| commands::is_gate_section(heading) || is_observations(heading));
-        let quoted: HashSet<_> = not_work
-            .flat_map(|heading| {
-                let holds_commands = !is_observations(heading);
-                outline
-                    .boxes_in(&heading.body())
-                    .iter()
-                    .filter(move |found| !holds_commands || commands::command(found.title).is_some())
-            })
-            .map(|found| found.at)
-            .collect();
-        let all_indented = outline.boxes.iter().all(|found| found.indented);
-        self.outline.boxes.retain(|found| {
-            let is_example = found.indented && !found.nested && !all_indented;
-            if is_example {
-                left_out.push(Fault::at(found.span.clone(), "a box that is indented as code"));
-            }
-            !is_example && !quoted.contains(&found.at)
-        });
-    }
+/// A plan may quote findings and then list its own tasks.
+fn is_review(findings: &[Task], outline: &Outline) -> bool {
+    let Some(first) = findings.first() else { return false };
+    !outline.headings.iter().any(|heading| {
+        heading.level <= 2
+            && heading.starts_with(&["tasks", "todo", "phase"])
+            && !heading.body().contains(&first.span.start)
+            && !outline.boxes_in(&heading.body()).is_empty()
+    })
+}
 
-    /// The outermost headings that `name` gives an id and a title.
-    fn named(&self, name: impl Fn(&'t str) -> Option<(String, &'t str)>) -> Vec<Section<'_, 't>> {
-        let mut sections: Vec<Section> = Vec::new();
-        for heading in &self.outline.headings {
-            if let Some((id, title)) = name(heading.title) {
-                let has_parts = self
-                    .outline
-                    .subheadings(heading)
-                    .iter()
-                    .any(|sub| name(sub.title).is_some() && !self.outline.boxes_in(&sub.body()).is_empty());
-                if !has_parts && sections.last().is_none_or(|last| last.heading.end <= heading.span.start) {
-                    let title = title.trim_start_matches(|c: char| c.is_whitespace() || ":.-–—*])".contains(c));
-                    sections.push(Section { heading, id, title: if title.is_empty() { heading.title } else { title } });
-                }
+fn drop_boxes_that_are_not_work(text: &str, outline: &mut Outline, left_out: &mut Vec<Fault>) {
+    let mut quoted = HashSet::new();
+    for heading in
+        outline.headings.iter().filter(|heading| commands::is_gate_section(heading) || is_observations(heading))
+    {
+        let boxes = outline.boxes_in(&heading.body()).iter();
+        let boxes = boxes.filter(|found| is_observations(heading) || commands::command(found.title).is_some());
+        quoted.extend(boxes.map(|found| found.at));
+    }
+    // The list right below a `Legend:` line.
+    for label in outline.fields.iter().filter(|field| field.value.is_empty() && field.is(&["legend", "statuslegend"])) {
+        let mut end = label.span.end;
+        for found in outline.boxes_in(&(end..text.len())) {
+            let gap = text.get(std::mem::replace(&mut end, found.span.end)..found.span.start);
+            let follows = gap.is_some_and(|gap| gap.trim_start().is_empty());
+            if !follows || words::state(found.title).is_none() || !quoted.insert(found.at) {
+                break;
             }
         }
-        sections
     }
-
-    fn stories(&self) -> Vec<Section<'_, 't>> {
-        let mut stories = self.named(story_name);
-        let boxes_in = |section: &Section| self.outline.boxes_in(&section.heading.body()).len();
-        let inside: usize = stories.iter().map(boxes_in).sum();
-        // A few such headings in a checklist, or a title such as `# Milestone 2`, do not make stories of it.
-        let is_title = matches!(&stories[..], [only] if only.heading.level == 1);
-        let asides = self.asides();
-        let outside =
-            self.outline.boxes.iter().filter(|found| !asides.contains(&found.at)).count().saturating_sub(inside);
-        if inside == 0 || is_title || outside > 2 * inside {
-            stories.clear();
+    let all_indented = outline.boxes.iter().all(|found| found.indented);
+    outline.boxes.retain(|found| {
+        let is_example = found.indented && !found.nested && !all_indented;
+        if is_example {
+            left_out.push(Fault::at(found.span.clone(), "a box that is indented as code"));
         }
-        stories
-    }
+        !is_example && !quoted.contains(&found.at)
+    });
+}
 
-    fn phases(&self) -> Vec<Section<'_, 't>> {
-        let mut phases = self.named(|title| numbered(title, "phase"));
-        let is_laid_out = |phase: &Section| {
-            let mut parts = self.outline.subheadings(phase.heading).iter();
-            parts.any(|part| is_observations(part) || part.title.trim_end_matches(':').eq_ignore_ascii_case("tasks"))
-        };
-        let has_phase_line = || self.outline.fields.iter().any(|field| same_key(field.label, "current phase"));
-        let has_boxes = phases.iter().any(|phase| !self.outline.boxes_in(&phase.heading.body()).is_empty());
-        if !(has_boxes && (phases.iter().any(is_laid_out) || has_phase_line())) {
-            phases.clear();
-        }
-        phases
-    }
-
-    /// The boxes under headings such as Appendix.
+impl Reader<'_> {
+    /// The boxes under headings such as Appendix. The file's own title may start with any word.
     fn asides(&self) -> HashSet<usize> {
-        let asides = self.outline.headings.iter().filter(|heading| heading.starts_with(ASIDES));
+        let is_title = |heading: &Heading| {
+            heading.level == 1 && self.outline.boxes_in(&heading.body()).len() == self.outline.boxes.len()
+        };
+        let asides = self.outline.headings.iter().filter(|heading| heading.starts_with(ASIDES) && !is_title(heading));
         asides.flat_map(|heading| self.outline.boxes_in(&heading.body())).map(|found| found.at).collect()
     }
 
     fn checklist(&self, left_out: &mut Vec<Fault>) -> Vec<Task> {
         let asides = self.asides();
         let mut tasks = Vec::new();
-        for found in self.outline.boxes.iter().filter(|found| !found.nested).take(MAX_TASKS + 1) {
+        for found in self.outline.boxes.iter().filter(|found| !found.nested) {
+            if tasks.len() > MAX_TASKS {
+                break;
+            }
             let words = found.title.trim_matches(|c: char| !c.is_alphanumeric());
             let is_placeholder = ["", "none", "none yet", "n/a"].iter().any(|none| words.eq_ignore_ascii_case(none));
             if asides.contains(&found.at) || is_placeholder {
@@ -178,8 +160,7 @@ impl<'t> Reader<'t> {
             }
             let boxes = self.outline.boxes_in(&found.span);
             let mut task = self.task(found.span.clone(), boxes, found.title);
-            task.criteria.remove(0);
-            task.span = found.at - 1..text::line_end(self.text, found.at);
+            task.span = found.at - usize::from(found.mark != BARE)..text::line_end(self.text, found.at);
             task.mark = match self.mark(found) {
                 // Children that are still open reopen their parent.
                 Mark::Done if task.mark == Mark::Open => Mark::Open,
@@ -191,43 +172,12 @@ impl<'t> Reader<'t> {
         tasks
     }
 
-    fn sections(&self, sections: &[Section], plan: &mut Plan) -> Result<Vec<Task>, Vec<Fault>> {
-        let (mut tasks, mut faults, mut end) = (Vec::new(), Vec::new(), 0);
-        let mut leave_out = |range: Range<usize>| {
-            let stray = self.outline.boxes_in(&range).iter().filter(|found| !found.nested);
-            plan.left_out
-                .extend(stray.map(|found| Fault::at(found.span.clone(), "a box outside every task's section")));
-        };
-        for Section { heading, id, title } in sections.iter().take(MAX_TASKS + 1) {
-            leave_out(std::mem::replace(&mut end, heading.end)..heading.span.start);
-            let range = heading.span.start..heading.end;
-            let boxes = self.outline.boxes_in(&range);
-            if boxes.is_empty() {
-                faults.push(
-                    Fault::at(heading.span.clone(), format!("{id} has no box, so it cannot be ticked"))
-                        .help("give it at least one `- [ ]` line"),
-                );
-                continue;
-            }
-            let mut task =
-                Task { id: id.clone(), span: heading.span.clone(), ..self.task(range.clone(), boxes, title) };
-            if plan.dialect == Dialect::Phases {
-                self.read_observations(heading, &mut task);
-            }
-            tasks.push(task);
-        }
-        leave_out(end..self.text.len());
-        if faults.is_empty() { Ok(tasks) } else { Err(faults) }
+    fn mark(&self, found: &TaskBox) -> Mark {
+        self.legend.mark(found)
     }
 
-    fn mark(&self, found: &TaskBox) -> Mark {
-        match found.mark {
-            'x' | 'X' | '✓' | '✔' => Mark::Done,
-            '!' => Mark::Held,
-            '-' if !self.dash_is_open => Mark::Skipped,
-            _ if found.optional => Mark::Skipped,
-            _ => Mark::Open,
-        }
+    fn criteria<'b>(&self, boxes: impl Iterator<Item = &'b TaskBox<'b>>) -> Vec<String> {
+        boxes.filter(|found| self.mark(found) != Mark::Skipped).map(|found| found.criterion(self.text)).collect()
     }
 
     fn task(&self, range: Range<usize>, boxes: &[TaskBox], title: &str) -> Task {
@@ -235,19 +185,18 @@ impl<'t> Reader<'t> {
         let set = |mark, to: &str| {
             let splice = |found: &TaskBox| match found.mark {
                 BARE => (found.at..found.at, format!("[{to}] ")),
-                ']' => (found.at..found.at, to.to_owned()),
-                mark => (found.at..found.at + mark.len_utf8(), to.to_owned()),
+                _ => (found.at..found.at + found.width, to.to_owned()),
             };
             marked(mark).map(splice).collect()
         };
         let fields = self.outline.fields_in(&range);
-        let value = |label| fields.iter().find(|field| same_key(field.label, label)).map(|field| field.value);
+        let value = |label| fields.iter().find(|field| field.is(&[label])).map(|field| field.value);
         Task {
             title: title.to_owned(),
             text: text::with_unix_endings(self.text[range.clone()].trim_end()),
             description: value("description").or(value("goal")).unwrap_or_default().to_owned(),
-            criteria: boxes.iter().map(|found| found.title.to_owned()).collect(),
-            priority: value("priority").and_then(|value| structured::priority(value.split_whitespace().next()?)),
+            criteria: self.criteria(boxes.iter().filter(|found| found.span != range)),
+            priority: value("priority").and_then(words::priority),
             gates: commands::of_task(fields),
             mark: [Mark::Held, Mark::Open, Mark::Done]
                 .into_iter()
@@ -275,7 +224,9 @@ impl<'t> Reader<'t> {
         let placeholder = regex!(
             r"(?i)\A([_*]*[(\[][^\n]*[)\]][_*.]*|<!--(?s:.)*?-->|[_*]*(to be (filled|recorded|added|completed)[^\n]*|none( yet)?|tbd|n/a)[_*.]*)\z"
         );
-        match placeholder.is_match(notes) && notes.matches("-->").count() <= 1 {
+        let is_one_remark = || notes.starts_with("<!--") || !notes.contains(['\n', '\r']);
+        let is_usual = notes.starts_with('(') && notes.ends_with(')');
+        match is_one_remark() && (is_usual || placeholder.is_match(notes)) && notes.matches("-->").count() <= 1 {
             true => (NotesPlace { range: end - notes.len()..end, lead: String::new() }, String::new()),
             false => (NotesPlace { range: end..end, lead: "\n\n".to_owned() }, text::with_unix_endings(notes)),
         }
@@ -318,15 +269,15 @@ impl<'t> Reader<'t> {
         let first_task = plan.tasks[0].span.start;
         let field = |labels: &[&str]| {
             let mut fields = self.outline.fields_in(&(0..first_task)).iter();
-            fields.find(|field| labels.iter().any(|label| same_key(label, field.label)))
+            fields.find(|field| field.is(labels))
         };
-        plan.branch = field(&["branch", "branch name"]).and_then(|field| {
+        plan.branch = field(&["branch", "branchname"]).and_then(|field| {
             let quoted = scan::code_spans(field.value).into_iter().next();
             quoted.or(Some(field.value.trim_matches(['"', '\'']).to_owned())
                 .filter(|name| !name.is_empty() && !name.contains(' ')))
         });
         plan.status_line = field(&["status"]).map(|field| field.span.clone());
-        plan.current_phase_line = field(&["current phase"]).map(|field| field.span.clone());
+        plan.current_phase_line = field(&["currentphase"]).map(|field| field.span.clone());
         plan.name = headings.first().filter(|title| title.level == 1).map(|title| title.title.to_owned());
         let before_tasks = |heading: &&Heading| heading.end <= first_task;
         let overview = match headings.iter().filter(before_tasks).find(|heading| heading.starts_with(OVERVIEWS)) {
@@ -353,39 +304,4 @@ impl<'t> Reader<'t> {
 
 fn is_observations(heading: &Heading) -> bool {
     heading.title.trim_end_matches(':').eq_ignore_ascii_case("observations")
-}
-
-/// How a heading has to start for its story to get this id.
-pub(super) fn story_id(id: &str) -> Option<String> {
-    let spelt = id.split_once('-').map(|(word, number)| {
-        format!("{}{} {number}", word.get(..1).unwrap_or_default().to_uppercase(), word.get(1..).unwrap_or_default())
-    });
-    [id.to_owned()]
-        .into_iter()
-        .chain(spelt)
-        .find(|heading| story_name(&format!("{heading}: Title")).is_some_and(|(read, _)| read == id))
-}
-
-/// `US-001: Title`, `Task 3: Title` or `Milestone 2: Title`.
-fn story_name(title: &str) -> Option<(String, &str)> {
-    let (prefix, rest) = title.split_once('-').unwrap_or_default();
-    let is_story = prefix.eq_ignore_ascii_case("us") || ["STORY", "TASK", "T", "S", "FEAT"].contains(&prefix);
-    let length = rest.find(|c: char| !(c.is_ascii_alphanumeric() || ".-".contains(c))).unwrap_or(rest.len());
-    let number = rest[..length].trim_end_matches(['.', '-']);
-    if is_story && number.contains(|c: char| c.is_ascii_digit()) {
-        let (id, title) = title.split_at(prefix.len() + 1 + number.len());
-        return Some((id.to_owned(), title));
-    }
-    ["task", "milestone", "story"].into_iter().find_map(|word| numbered(title, word))
-}
-
-/// `Phase 2b: Title` as `phase-2b` and the rest.
-fn numbered<'t>(title: &'t str, word: &str) -> Option<(String, &'t str)> {
-    let (_, rest) = title.split_at_checked(word.len()).filter(|(start, _)| start.eq_ignore_ascii_case(word))?;
-    let rest = rest.trim_start_matches([' ', '#', '\u{a0}']);
-    let length = rest.find(|c: char| !(c.is_ascii_alphanumeric() || c == '.')).unwrap_or(rest.len());
-    let number = rest[..length].trim_end_matches('.');
-    let is_number =
-        number.starts_with(|c: char| c.is_ascii_digit()) || number.len() == 1 && number != "s" && number != "S";
-    is_number.then(|| (format!("{word}-{number}"), &rest[number.len()..]))
 }

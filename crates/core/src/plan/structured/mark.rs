@@ -3,29 +3,12 @@
 use crate::Fault;
 use crate::doc::{Entry, Node, Syntax};
 use crate::plan::Mark;
+use crate::plan::words::state as status_mark;
 use crate::text::{self, Splice, same_key};
 
-pub(super) const FLAGS: &[&str] = &["passes", "passed", "completed", "complete", "done", "passing", "implemented"];
+pub(super) const FLAGS: &[&str] =
+    &["passes", "passed", "completed", "complete", "done", "passing", "implemented", "isDone", "isCompleted"];
 pub(super) const STATUS: &[&str] = &["status", "state"];
-
-/// The mark that a status word stands for.
-fn status_mark(word: &str) -> Option<Mark> {
-    const WORDS: &[(Mark, &str)] = &[
-        (
-            Mark::Done,
-            "done completed complete passed passing pass closed finished implemented verified resolved merged shipped",
-        ),
-        (
-            Mark::Open,
-            "pending todo open active notstarted inprogress doing started ready new planned backlog queued \
-                      draft review inreview failed failing fail incomplete notimplemented notdone partial wip",
-        ),
-        (Mark::Held, "blocked onhold waiting"),
-        (Mark::Skipped, "cancelled canceled skipped skip deferred wontdo wontfix dropped obsolete superseded"),
-    ];
-    let word = word.trim_matches(|c: char| !c.is_alphanumeric());
-    WORDS.iter().find(|(_, words)| words.split(' ').any(|known| same_key(known, word))).map(|(mark, _)| *mark)
-}
 
 /// The task's mark, and the splices that tick and untick it.
 pub(super) fn read(item: &Node, writer: &Writer, warnings: &mut Vec<Fault>) -> Result<(Mark, [Vec<Splice>; 2]), Fault> {
@@ -35,7 +18,11 @@ pub(super) fn read(item: &Node, writer: &Writer, warnings: &mut Vec<Fault>) -> R
     }
     let present = || FLAGS.iter().filter_map(|key| item.entry(&[key]));
     let flag = present().find(|entry| entry.node.flag().is_some()).or(present().next());
+    // `"passes": "blocked"` is a status under another name.
+    let in_words = flag.filter(|flag| flag.node.flag().is_none() && flag.node.text().and_then(status_mark).is_some());
     let status = item.entry(STATUS).filter(|entry| entry.node.text().is_some());
+    let in_words = in_words.filter(|_| status.is_none());
+    let status = status.or(in_words);
     let said = status.and_then(|entry| status_mark(entry.node.text()?));
     let unreadable = |entry: &Entry, help| {
         let message = format!("cannot tell from `{}` whether this task is done", entry.key);
@@ -48,6 +35,12 @@ pub(super) fn read(item: &Node, writer: &Writer, warnings: &mut Vec<Fault>) -> R
         (_, None, Some(status)) => said.ok_or_else(|| unreadable(status, "use pending, done, blocked or skipped"))?,
         (_, None, None) => Mark::Open,
     };
+    let is_set = |keys| item.get(keys).and_then(Node::flag) == Some(true);
+    let mark = match mark {
+        Mark::Open if is_set(&["skipped", "skip"]) => Mark::Skipped,
+        Mark::Open if is_set(&["blocked"]) => Mark::Held,
+        mark => mark,
+    };
     if let (Some(flag), Some(status), Some(said)) = (flag, status, said)
         && writer.status_tracks_progress
         && (said == Mark::Done) != (mark == Mark::Done)
@@ -55,7 +48,8 @@ pub(super) fn read(item: &Node, writer: &Writer, warnings: &mut Vec<Fault>) -> R
         let message = format!("`{}` disagrees with `{}`, which decides", status.key, flag.key);
         warnings.push(Fault::at(status.node.span.clone(), message));
     }
-    let flag = flag.filter(|flag| flag.node.flag().is_some() || status.is_none());
+    let flag = flag.filter(|flag| flag.node.flag().is_some() || status.is_none() || in_words.is_some());
+    let status = status.filter(|_| in_words.is_none());
     let status = status.filter(|_| said.is_some() && (flag.is_none() || writer.status_tracks_progress));
     // Only the splices that change the mark are ever used.
     let splices = writer.set(item, flag, status, mark != Mark::Done);
@@ -78,13 +72,15 @@ pub(super) struct Writer<'t> {
 impl<'t> Writer<'t> {
     pub(super) fn new(text: &'t str, syntax: Syntax, items: &[&'t Node]) -> Self {
         let word = |mark| {
-            let is_plain =
-                |word: &str| !["progress", "fail", "review"].iter().any(|part| word.to_lowercase().contains(part));
+            let is_plain = |word: &str| {
+                let busy = ["progress", "fail", "review", "testing", "running"];
+                !word.contains(['(', ':', ',', '—', '"', '\'', '#', '\n', '\\'])
+                    && !word.contains(" - ")
+                    && !busy.iter().any(|part| word.to_lowercase().contains(part))
+            };
             let mut words = items.iter().filter_map(|item| item.text_of(STATUS));
-            let mut last = "";
-            words.find(|word| {
-                std::mem::replace(&mut last, word) != *word && status_mark(word) == Some(mark) && is_plain(word)
-            })
+            let mut seen = std::collections::HashSet::new();
+            words.find(|word| seen.insert(*word) && status_mark(word) == Some(mark) && is_plain(word))
         };
         let done_word = word(Mark::Done);
         let any_flag_set = items.iter().any(|item| item.get(FLAGS).and_then(Node::flag) == Some(true));

@@ -1,19 +1,24 @@
 //! Plans in JSON and YAML.
 
+mod list;
 mod mark;
 
+use list::LISTS;
 use mark::{FLAGS, STATUS, Writer};
 
-use super::{Dialect, MAX_TASKS, Need, Plan, Task};
+use super::{Dialect, MAX_TASKS, Need, Plan, Task, words};
 use crate::Fault;
 use crate::doc::{self, Entry, Node, Syntax, Value};
 use crate::gate::{Gate, Origin};
 use crate::text::{self, same_key};
 
-const LISTS: &[&str] = &["userStories", "tasks", "stories", "units", "features", "items", "requirements", "todos"];
 const IDS: &[&str] = &["id", "storyId", "taskId", "key"];
-const TITLES: &[&str] = &["title", "name", "task", "summary", "story", "feature", "description"];
+const TITLES: &[&str] =
+    &["title", "name", "task", "summary", "story", "feature", "description", "content", "text", "subject"];
 const NEEDS: &[&str] = &["dependsOn", "dependencies", "depends", "deps", "blockedBy", "needs", "requires"];
+/// The keys of `NEEDS` that never list packages or preconditions.
+const FIRM_NEEDS: &[&str] = &["dependsOn", "depends", "deps", "blockedBy"];
+const GATES: &[&str] = &["qualityGates", "qualityChecks", "gates"];
 const CRITERIA: &[&str] = &["acceptanceCriteria", "acceptance", "criteria", "steps", "tests", "testStrategy"];
 
 /// Whether the text has a task list's key, outside Markdown's front matter and fences.
@@ -38,15 +43,18 @@ pub(super) fn read(text: &str, syntax: Syntax) -> Result<Plan, Vec<Fault>> {
         name: root.text_of(&["project", "projectName", "name", "title"]).map(str::to_owned),
         branch: root.text_of(&["branchName", "branch"]).map(str::to_owned),
         overview: root.text_of(&["description", "overview", "goal"]).unwrap_or_default().to_owned(),
-        gates: root.get(&["qualityGates", "qualityChecks", "gates"]).map_or(vec![], |node| gates(node, Origin::Plan)),
+        gates: root.get(GATES).map_or(vec![], |node| gates(node, Origin::Plan)),
         ..Plan::default()
     };
-    let items = find_tasks(&root, &mut plan.left_out)?;
-    let writer = Writer::new(text, syntax, &items);
+    let items = list::find(&root, &mut plan.left_out)?;
+    if items.len() > MAX_TASKS {
+        return Err(super::too_many(MAX_TASKS, "tasks").into());
+    }
+    let writer = Writer::new(text, syntax, &items.iter().map(|(item, _)| *item).collect::<Vec<_>>());
     let mut faults = Vec::new();
-    for item in items.into_iter().take(MAX_TASKS + 1) {
+    for (item, key) in items {
         plan.states_order |= item.get(NEEDS).is_some();
-        match task(item, &writer, &mut plan.warnings) {
+        match task(item, key, &writer, &mut plan.warnings) {
             Ok(task) => plan.tasks.push(task),
             Err(fault) => faults.push(fault),
         }
@@ -54,75 +62,55 @@ pub(super) fn read(text: &str, syntax: Syntax) -> Result<Plan, Vec<Fault>> {
     if faults.is_empty() { Ok(plan) } else { Err(faults) }
 }
 
-fn find_tasks<'n, 'a>(root: &'n Node<'a>, left_out: &mut Vec<Fault>) -> Result<Vec<&'n Node<'a>>, Fault> {
-    let mut tasks = Vec::new();
-    collect_tasks(root, &mut tasks, left_out)?;
-    if tasks.is_empty() {
-        return Err(
-            Fault::new(super::NO_TASKS).help("list them under `userStories` or `tasks`, each with at least a `title`")
-        );
-    }
-    Ok(tasks)
-}
-
-/// Finds the list of tasks, which may be wrapped (`master.tasks`) or split into groups (`phases[].tasks`).
-fn collect_tasks<'n, 'a>(
-    node: &'n Node<'a>,
-    tasks: &mut Vec<&'n Node<'a>>,
-    left_out: &mut Vec<Fault>,
-) -> Result<(), Fault> {
-    if let Value::List(items) = &node.value {
-        for item in items {
-            let is_group =
-                item.get(FLAGS).is_none() && own_list(item).is_some_and(|list| list.node.items().iter().any(has_state));
-            if is_group { collect_tasks(item, tasks, left_out)? } else { tasks.push(item) }
+/// For each task, the fields that its `Task` does not hold. Then the other keys of the file that are not read.
+pub(super) fn unread(plan: &Plan, syntax: Syntax) -> Result<(Vec<String>, Vec<String>), Fault> {
+    let root = doc::parse(&plan.text, syntax)
+        .or_else(|fault| doc::parse(super::front_matter(&plan.text).ok_or(fault)?, Syntax::Yaml))?;
+    let items = list::find(&root, &mut Vec::new())?;
+    let fields = |(&(item, _), task): (&list::Item, &Task)| {
+        let is_criteria = |entry: &Entry| {
+            item.entry(CRITERIA).is_some_and(|read| std::ptr::eq(read, entry))
+                && entry.node.items().iter().all(|node| node.text().is_some())
+        };
+        let is_read = |entry: &Entry| {
+            let is = |keys: &[&str]| keys.iter().any(|key| same_key(key, &entry.key));
+            let text = entry.node.text().unwrap_or_default();
+            is(FLAGS)
+                || is(STATUS)
+                || is(&["gates", "parallelGroup"])
+                || is(NEEDS) && entry.node.items().len() <= task.depends_on.len()
+                || is(IDS) && text == task.id
+                || is(TITLES) && (text == task.title || text == task.description) && !entry.node.is_map()
+                || is(&["priority"]) && task.priority.is_some()
+                || is_criteria(entry)
+                || matches!(entry.node.value, Value::Scalar(_)) && text.is_empty()
+                || entry.node.items().is_empty()
+        };
+        let mut text = String::new();
+        for entry in item.entries().iter().filter(|entry| !is_read(entry)) {
+            match entry.node.text().filter(|_| same_key(&entry.key, "notes")) {
+                Some(notes) => text.extend([notes, "\n"]),
+                None => entry.outline(0, &mut text),
+            }
         }
-        return Ok(());
-    }
-    let holders: Vec<_> = node.entries().iter().filter(|entry| holds_tasks(entry)).collect();
-    let chosen = match (own_list(node), node.entry(&["master"]), holders.as_slice()) {
-        (Some(list), ..) | (None, Some(list), _) | (None, None, &[list]) => list,
-        (None, None, []) => return Ok(()),
-        (None, None, several) => {
-            let keys: Vec<_> = several.iter().map(|entry| format!("`{}`", entry.key)).collect();
-            return Err(Fault::at(several[1].key_span.clone(), format!("{} all hold tasks", text::list(&keys)))
-                .help("put the ones to run under `tasks`"));
-        }
+        text.trim().to_owned()
     };
-    for other in holders.into_iter().filter(|other| !std::ptr::eq(*other, chosen)) {
-        left_out.push(Fault::at(
-            other.key_span.clone(),
-            format!("`{}`: the tasks are read from `{}`", other.key, chosen.key),
-        ));
-    }
-    collect_tasks(&chosen.node, tasks, left_out)
+    let read = [plan.name.as_deref(), plan.branch.as_deref(), Some(&plan.overview)];
+    let ends = root.entries().iter().skip(1).map(|entry| entry.key_span.start).chain([plan.text.len()]);
+    let keys = root.entries().iter().zip(ends).filter(|(entry, end)| {
+        !((entry.key_span.start..*end).contains(&items[0].0.span.start)
+            || entry.node.text().is_some_and(|text| read.contains(&Some(text)))
+            || GATES.iter().any(|key| same_key(key, &entry.key)))
+    });
+    Ok((items.iter().zip(&plan.tasks).map(fields).collect(), keys.map(|(entry, _)| entry.key.to_string()).collect()))
 }
 
-/// The list under one of the usual keys. One whose items have a state goes before one of mere descriptions.
-fn own_list<'n, 'a>(node: &'n Node<'a>) -> Option<&'n Entry<'a>> {
-    let lists = || {
-        let entries = LISTS.iter().filter_map(|key| node.entry(&[key]));
-        entries.filter(|entry| matches!(&entry.node.value, Value::List(items) if !items.is_empty()))
-    };
-    lists().find(|list| list.node.items().iter().any(has_state)).or_else(|| lists().next())
-}
-
-fn holds_tasks(entry: &Entry) -> bool {
-    let is_list = matches!(entry.node.value, Value::List(_));
-    let has_tasks = |item| own_list(item).is_some_and(|list| list.node.items().iter().any(Node::is_map));
-    entry.node.items().iter().any(|item| is_list && has_state(item) || has_tasks(item))
-}
-
-fn has_state(item: &Node) -> bool {
-    item.get(FLAGS).is_some() || item.get(STATUS).is_some()
-}
-
-fn task(item: &Node, writer: &Writer, warnings: &mut Vec<Fault>) -> Result<Task, Fault> {
+fn task(item: &Node, key: Option<&str>, writer: &Writer, warnings: &mut Vec<Fault>) -> Result<Task, Fault> {
     let fault = |message: &str| Fault::at(item.span.start..item.span.start, message);
     if !item.is_map() {
         return Err(fault("this task has no fields, so it cannot be ticked").help("write it as `title: …`"));
     }
-    let id = item.text_of(IDS);
+    let id = item.text_of(IDS).or(key);
     let title = item.text_of(TITLES).or(id).ok_or_else(|| fault("this task has no title").help("give it a `title`"))?;
     let (mark, [tick, untick]) = mark::read(item, writer, warnings)?;
     let mut text = String::new();
@@ -142,13 +130,9 @@ fn task(item: &Node, writer: &Writer, warnings: &mut Vec<Fault>) -> Result<Task,
             .filter_map(|node| node.text().or(node.text_of(&["text", "criterion", "description", "title"])))
             .map(str::to_owned)
             .collect(),
-        priority: item.text_of(&["priority"]).and_then(priority),
+        priority: item.text_of(&["priority"]).and_then(words::priority),
         gates: item.get(&["gates"]).map_or(vec![], |node| gates(node, Origin::Task)),
-        needs: listed(NEEDS)
-            .filter_map(|node| {
-                Some(Need { name: node.text().or(node.text_of(IDS))?.to_owned(), span: node.span.clone() })
-            })
-            .collect(),
+        needs: needs(item),
         group: group.transpose()?,
         span: item.get(IDS).or(item.get(TITLES)).unwrap_or(item).span.clone(),
         mark,
@@ -158,16 +142,24 @@ fn task(item: &Node, writer: &Writer, warnings: &mut Vec<Fault>) -> Result<Task,
     })
 }
 
-/// Lower goes first.
-pub(super) fn priority(word: &str) -> Option<f64> {
-    match word.to_ascii_lowercase().as_str() {
-        "critical" | "highest" | "urgent" | "blocker" => Some(0.0),
-        "high" | "must" => Some(1.0),
-        "medium" | "normal" | "should" => Some(2.0),
-        "low" | "could" => Some(3.0),
-        "lowest" => Some(4.0),
-        number => number.trim_start_matches('p').parse().ok().filter(|number: &f64| number.is_finite()),
+fn needs(item: &Node) -> Vec<Need> {
+    let mut needs = Vec::new();
+    for entry in NEEDS.iter().filter_map(|key| item.entry(&[key])) {
+        let is_firm = FIRM_NEEDS.iter().any(|key| same_key(key, &entry.key));
+        for node in entry.node.items() {
+            let Some(name) = node.text().or(node.text_of(IDS)) else { continue };
+            // `"US-1, US-2"` is a list, but a title may have a comma too.
+            let is_list = name.split(',').all(|part| !part.trim().is_empty() && !part.trim().contains(' '));
+            let names = name.split(|c| is_list && c == ',').map(str::trim);
+            needs.extend(names.map(|name| Need {
+                name: name.to_owned(),
+                span: node.span.clone(),
+                is_firm,
+                ends_range: false,
+            }));
+        }
     }
+    needs
 }
 
 fn gates(node: &Node, origin: Origin) -> Vec<Gate> {

@@ -1,5 +1,7 @@
-use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
+mod convert;
+mod findings;
+mod properties;
+mod shapes;
 
 use super::*;
 use crate::gate::Origin;
@@ -14,7 +16,8 @@ const YAML: &str =
 const STORIES: &str = "# PRD\n\n**Branch:** `ralph/shop`\n\n### US-1: One\n\nGate: `make one`\n\n- [ ] A\n  - [ ] B\n\n```\n- [?] quoted\n### US-9: Quoted\n```\n\n### US-2: Two\n\nDepends on: US-1\n\n* [ ] C\n";
 const CHECKLIST: &str = "# Plan\n\n## Project Overview\n\nTeapots.\n\n## Quality Checks\n\n- `npm run lint`\n- No `any` types\n\n```sh\n# all\nnpm test\n```\n\n## Tasks\n\n- [ ] One\n  - [ ] Part\n1. [ ] Two\n";
 const PHASES: &str = "# Shop\n\n> **Status:** Not started\n> **Current phase:** Phase 0\n\n## Phase 0: Stock\n\n### Tasks\n\n- [ ] **0.1** Write\n- [ ] **0.2** Build + test gate: `make test`\n\n### Observations\n\n(To be filled)\n\n---\n\n## Phase 1: Till\n\n- [ ] **1.1** Write\n";
-const SAMPLES: [&str; 5] = [JSON, YAML, STORIES, CHECKLIST, PHASES];
+const REVIEW: &str = "# Review\n\n## Findings\n\n### Critical\n\n**C1. Pennies**\n\nFile: `till.rs:1`\n\n```\n**C9. Quoted**\n```\n\n### Important\n\n**I1. Stock**\n\n## Design Compliance Checklist\n\n- [ ] Not a task\n";
+const SAMPLES: [&str; 6] = [JSON, YAML, STORIES, CHECKLIST, PHASES, REVIEW];
 
 fn read(text: &str) -> Plan {
     Plan::parse("plan.txt", text.as_bytes()).unwrap()
@@ -38,7 +41,8 @@ fn faults(text: &str) -> Vec<String> {
 
 #[test]
 fn content_decides_the_dialect() {
-    let dialects = [Dialect::Json, Dialect::Yaml, Dialect::Stories, Dialect::Checklist, Dialect::Phases];
+    let dialects =
+        [Dialect::Json, Dialect::Yaml, Dialect::Stories, Dialect::Checklist, Dialect::Phases, Dialect::Findings];
     for name in ["plan.md", "plan.yaml", "plan.json"] {
         assert_eq!(SAMPLES.map(|text| Plan::parse(name, text.as_bytes()).unwrap().dialect), dialects, "{name}");
     }
@@ -140,7 +144,7 @@ fn made_up_ids_come_from_the_text() {
         (ids("- [ ] Sell ../tea\n- [ ] 茶\n- [ ] 茶\n"), ids("- [ ] New\n- [x] Sell ../tea\n- [ ] 茶\n- [ ] 茶\n"));
     assert_eq!(before, after[1..]);
     assert!(before[0].starts_with("sell-tea-") && before[2] == format!("{}-2", before[1]));
-    assert_eq!(ids("- [ ] T001 [P] One\n- [ ] T002 Two\n"), ["T001", "T002"]);
+    assert_eq!(ids("- [ ] T001 [P] One\n- [ ] T001a Two\n"), ["T001", "T001a"]);
 }
 
 #[test]
@@ -185,6 +189,16 @@ fn input_beyond_the_limits_is_refused() {
     assert!(faults(&format!("{{\"a\": {}{}}}", "[".repeat(70), "]".repeat(70)))[0].contains("nested"));
     assert!(faults(&"- [ ] a\n".repeat(MAX_TASKS + 1))[0].contains("20000"));
     assert!(faults(&" ".repeat(MAX_BYTES + 1))[0].contains("16 MB"));
+    assert!(faults(&"- [ ] a\n".repeat(500_001))[0].contains("boxes"));
+    assert!(faults(&format!("[{{}}{}]", ",1".repeat(100_000)))[0].contains("100000 items"));
+    assert!(faults(&(0..70).map(|depth| "  ".repeat(depth) + "- [ ] a\n").collect::<String>())[0].contains("nested"));
+    let groups: String = (0..2100).map(|n| format!("- {{title: t{n}, parallel_group: {}}}\n", n % 2)).collect();
+    assert!(faults(&groups)[0].contains("dependencies"));
+    let anchors: String = (0..60).map(|n| format!("&a{n} [")).collect();
+    assert!(
+        faults(&format!("tasks:\n- title: a\nb: {anchors}{}{}", "x,".repeat(9000), "]".repeat(60)))[0]
+            .contains("expand")
+    );
 }
 
 #[test]
@@ -197,43 +211,4 @@ fn a_stale_copy_reopens_nothing_but_an_untick_does() {
     assert_eq!(merged("- [x] A\n- [ ] B\n", "- [ ] A\n- [ ] B\n", "- [x] A\n- [x] B\n"), "- [ ] A\n- [x] B\n");
     let landed = tick(PHASES, 0, "Grams.");
     assert_eq!(merged(PHASES, &PHASES.replace("Till", "Cash"), &landed), landed.replace("Till", "Cash"));
-}
-
-fn seeded() -> Config {
-    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 400, ..Config::default() }
-}
-
-proptest! {
-    #![proptest_config(seeded())]
-
-    #[test]
-    fn a_tick_changes_only_its_own_bytes(sample in 0..5usize, at in 0..2usize, ending in 0..3usize, encoding in 0..4usize, blank in 0..3usize) {
-        let encoding = [Encoding::Utf8, Encoding::Utf8WithBom, Encoding::Utf16Le, Encoding::Utf16Be][encoding];
-        let clean = SAMPLES[sample].replace("> **", "> ").replace("Status", "State").replace("Current", "First");
-        let text = ("\n".repeat(blank) + &clean).replace('\n', ["\n", "\r\n", "\r"][ending]);
-        let plan = Plan::parse("plan", &encoding.encode(&text)).unwrap();
-        let reference = read(&clean);
-        prop_assert_eq!((titles(&plan), &plan.gates), (titles(&reference), &reference.gates));
-
-        let ticked = plan.tick(&[Landing::of(&plan.tasks[at], "")]).unwrap();
-        prop_assert_eq!((ticked.done(), ticked.tasks[at].mark), (1, Mark::Done));
-        prop_assert_eq!(ticked.tasks[at].fingerprint(), plan.tasks[at].fingerprint());
-        prop_assert_eq!(ticked.source().replace("[x]", "[ ]").replace("true", "false"), text.clone());
-        prop_assert_eq!(ticked.untick(&[&ticked.tasks[at]]).unwrap().bytes(), encoding.encode(&text));
-    }
-
-    #[test]
-    fn no_input_panics(sample in 0..5usize, edits in prop::collection::vec((any::<prop::sample::Index>(), 0..12usize, "[-\\[\\]x ~#`*>:{},&\"\r\n\t茶é0]{0,6}"), 1..6)) {
-        let mut text = SAMPLES[sample].to_owned();
-        for (place, length, new) in edits {
-            let at = text.floor_char_boundary(place.index(text.len() + 1));
-            text.replace_range(at..text.floor_char_boundary(at + length), &new);
-        }
-        if let Ok(plan) = Plan::parse("plan", text.as_bytes()) {
-            for task in plan.order() {
-                let ticked = plan.tick(&[Landing::of(task, "A note")]);
-                prop_assert!(ticked.is_err() || ticked.is_ok_and(|ticked| ticked.done() == plan.done() + 1));
-            }
-        }
-    }
 }
