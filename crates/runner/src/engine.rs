@@ -25,6 +25,13 @@ struct Engine {
     pusher: Option<Pusher>,
 }
 
+/// A commit that has passed the gates, and that merges the run's branch into `base`, whose tip is `from`.
+struct Merge {
+    base: String,
+    from: Oid,
+    commit: Oid,
+}
+
 impl Prepared {
     /// Runs the plan until it is complete, or has to stop.
     pub fn run(mut self, watcher: Watcher) -> Result<Ending> {
@@ -194,7 +201,7 @@ impl Engine {
         }
         self.checkout.catch_up(ledger)?;
         let merged = match merge? {
-            Ok(Some((base, from, commit))) => {
+            Ok(Some(Merge { base, from, commit })) => {
                 let moved = self.checkout.advance_base(ledger, &base, &from, &commit)?;
                 moved.map(|()| ledger.record(Event::notice(format!("merged into {base} as {}", commit.short()))))
             }
@@ -220,8 +227,8 @@ impl Engine {
         Ok(ending)
     }
 
-    /// The base, its tip, and a merge into it that has passed the gates; `None` if it has the work already; or why there is none.
-    fn prove_merge(&mut self) -> Result<Result<Option<(String, Oid, Oid)>, String>> {
+    /// `None` if the base has the work already. The inner error says why there can be no merge.
+    fn prove_merge(&mut self) -> Result<Result<Option<Merge>, String>> {
         let (site, state) = (self.session.site.clone(), &self.session.ledger.state);
         let (repo, tip, branch) = (&site.repo, state.tip.clone(), &state.start.branch);
         let review = own::read(repo, own::ours(repo, &site.target.review, Some(&tip), state.seen.as_ref())?.as_ref())?
@@ -254,7 +261,7 @@ impl Engine {
             message: format!("Merge branch '{branch}'\n"),
             gates,
         };
-        Ok(self.session.prove(draft, Stage::Merge).map(|commit| Some((base, from, commit))))
+        Ok(self.session.prove(draft, Stage::Merge).map(|commit| Some(Merge { base, from, commit })))
     }
 }
 

@@ -42,7 +42,7 @@ impl Ledger {
     }
 
     fn tell(&self, update: impl FnOnce() -> Update) {
-        self.watcher.as_ref().map(|watcher| watcher.send(update()));
+        self.watcher.as_ref().map(|watcher| watcher.send(update()).ok());
     }
 
     /// If the journal cannot take the event, the run starts to stop.

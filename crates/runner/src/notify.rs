@@ -88,8 +88,9 @@ impl Notifier {
     fn send(&self, way: &'static str, deliver: impl FnOnce() -> Result<(), String> + Send + 'static) {
         let (warnings, alive) = (self.warnings.clone(), self.threads.0.clone());
         std::thread::spawn(move || {
-            let warn =
-                |why| warnings.send(Message::Event(Event::warning(format!("the {way} notification failed: {why}"))));
+            let warn = |why| {
+                warnings.send(Message::Event(Event::warning(format!("the {way} notification failed: {why}")))).ok()
+            };
             deliver().err().map(warn);
             drop(alive);
         });

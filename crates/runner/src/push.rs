@@ -46,7 +46,7 @@ impl Pusher {
                 // One push serves all the landings so far.
                 wanted.try_iter().for_each(drop);
                 let failure = push(&repo, &branch, &leash).err().filter(|_| !leash.is_cancelled());
-                failure.map(|why| warnings.send(Message::Event(Event::warning(why))));
+                failure.map(|why| warnings.send(Message::Event(Event::warning(why))).ok());
             }
         });
         Self { requests, thread, cancel }

@@ -143,7 +143,7 @@ impl Session {
             let work = AssertUnwindSafe(|| job(&mut Bench::new(&site, &mut slot, number, log, &cancel, &sender)));
             let result = catch_unwind(work)
                 .unwrap_or_else(|_| Err(Error::refused("ralph has met a fault of its own", "please report it")));
-            sender.send(Message::Done(number, Box::new(slot), result))
+            sender.send(Message::Done(number, Box::new(slot), result)).ok()
         });
     }
 

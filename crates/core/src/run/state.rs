@@ -470,7 +470,6 @@ impl State {
     /// Frees the slot of the task's call, if it has one, which has gone well enough to give a result.
     fn finish_call(&mut self, task: &str) -> Option<&mut Record> {
         let call = self.job_of(task).map(|(slot, job)| (slot, job.kind.clone()));
-        let record = self.records.get_mut(task);
         if let Some((slot, JobKind::Call { role, agent, .. })) = call {
             let since = self.jobs.remove(&slot).map(|job| job.since);
             // A call that began before a limit was met does not show that the limit is over.
@@ -479,13 +478,10 @@ impl State {
             });
             if role.attempts() {
                 self.tallies.entry(task.to_owned()).or_default().attempts += 1;
-                return record.map(|record| {
-                    record.attempts += 1;
-                    record
-                });
+                self.records.get_mut(task).into_iter().for_each(|record| record.attempts += 1);
             }
         }
-        record
+        self.records.get_mut(task)
     }
 
     fn interrupt(&mut self, slot: usize, error: Option<&AgentError>, at: Timestamp) {

@@ -39,7 +39,10 @@ impl Init {
             }
         );
         let create = |name: &str, text: &str| match project.root.join(name) {
-            path if path.symlink_metadata().is_ok() => Ok(say!("Kept {name}, which exists")),
+            path if path.symlink_metadata().is_ok() => {
+                say!("Kept {name}, which exists");
+                Ok(())
+            }
             path => disk::replace(&path, text).map(|()| say!("Wrote {name}")),
         };
         create(&project.name_of(&project.config_path()), &config(&stack))?;

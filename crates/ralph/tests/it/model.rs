@@ -15,6 +15,9 @@ pub enum Turn {
     Refuse(u16, String),
 }
 
+/// The events that stand for a turn, given the request's number.
+type Protocol = fn(&Turn, usize) -> Vec<Value>;
+
 #[derive(Default)]
 struct Script {
     turns: VecDeque<Turn>,
@@ -55,7 +58,7 @@ fn serve(mut connection: TcpStream, script: &Mutex<Script>) -> Option<()> {
     let length = head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
     let (path, mut body) = (head.first()?.split([' ', '?']).nth(1)?.to_owned(), String::new());
     reader.take(length.unwrap_or(0)).read_to_string(&mut body).ok()?;
-    let protocols: [(&str, fn(&Turn, usize) -> Vec<Value>); 4] = [
+    let protocols: [(&str, Protocol); 4] = [
         ("/messages", anthropic),
         ("/responses", responses),
         ("/completions", chat),

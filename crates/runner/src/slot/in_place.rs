@@ -61,7 +61,7 @@ impl Slot {
     /// Puts back the user's untracked files, and names those that had changed. What was in their place goes to `aside`.
     pub fn restore_users_files(&self, aside: &Path) -> Result<Vec<String>> {
         let mut changed = Vec::new();
-        for path in self.is_checkout().then(|| disk::files_under(&self.spares(), &|_| false)).unwrap_or_default() {
+        for path in disk::files_under(&self.spares(), &|_| false) {
             let (spare, file) = (self.spares().join(&path), self.path().join(&path));
             if disk::stamp(&spare) != disk::stamp(&file)
                 && disk::read_input(&spare)? != disk::read_input(&file).unwrap_or(None)
