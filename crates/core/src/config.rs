@@ -241,6 +241,21 @@ impl Config {
                 warnings[warning].help = Some("put it under `settings:`".to_owned());
             }
         }
+        let gates = config.commands.gates();
+        let known = || {
+            ["verify", "lint", "typecheck", "build", "test", "check"]
+                .into_iter()
+                .chain(gates.iter().map(|gate| gate.name.as_str()))
+        };
+        let unknown = config
+            .settings
+            .gate_order
+            .iter()
+            .flatten()
+            .filter(|name| !known().any(|known| text::same_key(known, name)));
+        warnings.extend(unknown.map(|name| {
+            Fault::new(format!("`gate_order` names `{name}`, which is no gate")).suggest(text::closest(name, known()))
+        }));
         Ok((config, warnings))
     }
 }
@@ -289,8 +304,13 @@ impl Settings {
     /// These flags, for more work on the branch of an earlier run: it has that run's gates, and happens where that did.
     pub fn after(self, run: &Settings, branch: &str) -> Settings {
         let Settings { test, skip_tests, skip_lint, in_place, .. } = run.clone();
-        Settings { test, skip_tests, skip_lint, in_place, branch: Some(branch.to_owned()), ..Settings::default() }
+        Settings { test, skip_tests, skip_lint, in_place, branch: Some(branch.to_owned()), ..run.agent_alone() }
             .layer(None, &self)
+    }
+
+    pub fn agent_alone(&self) -> Settings {
+        let Settings { agent, agent_cmd, model, agent_args, .. } = self.clone();
+        Settings { agent, agent_cmd, model, agent_args, ..Settings::default() }
     }
 
     pub fn jobs(&self) -> usize {

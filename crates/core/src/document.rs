@@ -6,7 +6,7 @@ use crate::agent::Role;
 use crate::plan::markdown::findings;
 use crate::plan::markdown::scan::{Heading, Outline};
 use crate::plan::{Dialect, Mark, Plan, Severity, Task};
-use crate::text::{self, same_key};
+use crate::text;
 
 /// "About ten", with room for the gate.
 const MOST_TASKS: usize = 13;
@@ -49,10 +49,15 @@ impl Kind {
     }
 }
 
-fn missing(outline: &Outline, fields: &[&str], sections: &[&str]) -> Vec<String> {
-    let has_field =
-        |label: &str| outline.fields.iter().any(|field| same_key(field.label, label) && !field.value.is_empty());
-    let has_section = |title: &str| section(outline, title).is_some();
+fn missing(text: &str, fields: &[&str], sections: &[&str]) -> Vec<String> {
+    let (outline, lower) = (Outline::of(text), text.to_lowercase());
+    let has_section = |title: &str| section(&outline, title).is_some();
+    // On a line of its own, beside others, or in a table.
+    let has_field = |label: &str| {
+        lower
+            .match_indices(&label.to_lowercase())
+            .any(|(at, label)| regex!(r"\A[\w ]{0,12}[*_ ]*[:|][*_ ]*[^\s*_|]").is_match(&lower[at + label.len()..]))
+    };
     let fields = fields
         .iter()
         .filter(|label| !has_field(label) && !has_section(label))
@@ -64,8 +69,10 @@ fn missing(outline: &Outline, fields: &[&str], sections: &[&str]) -> Vec<String>
         .collect()
 }
 
+/// The document's own title is no section, whatever it starts with.
 fn section<'o, 't>(outline: &'o Outline<'t>, title: &str) -> Option<&'o Heading<'t>> {
-    outline.headings.iter().find(|heading| heading.starts_with(&[&title.to_lowercase()]))
+    let (title, has_title) = (title.to_lowercase(), outline.headings.first().is_some_and(|first| first.level == 1));
+    outline.headings.iter().skip(has_title.into()).find(|heading| heading.starts_with(&[&title, &format!("{title}s")]))
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -77,26 +84,52 @@ pub struct Question {
     mark: Option<Range<usize>>,
 }
 
-/// The numbered Open Questions of a design. One is open until it has an answer, whatever its mark says.
+fn questions_part(design: &str) -> Range<usize> {
+    section(&Outline::of(design), "Open Questions").map(Heading::body).unwrap_or_default()
+}
+
+/// The Open Questions of a design. One is open until it has an answer, whatever its mark says.
 pub fn questions(design: &str) -> Vec<Question> {
-    let outline = Outline::of(design);
-    let Some(body) = section(&outline, "Open Questions").map(Heading::body) else { return Vec::new() };
-    let start = regex!(r"(?m)^ ?(?:#+ |\*\*)?Q?(\d+)[.)]");
-    let starts: Vec<_> = start
-        .captures_iter(&design[body.clone()])
-        .filter_map(|found| Some((found.get(0)?.range(), found[1].parse().ok()?)))
-        .collect();
-    let question = |(at, (start, number)): (usize, &(Range<usize>, u32))| {
-        let range = body.start + start.end..starts.get(at + 1).map_or(body.end, |(next, _)| body.start + next.start);
-        let item = &design[range.clone()];
-        let open = regex!(r"(?i)[_*]*\(open\)[_*]*").find(item);
-        let resolved = regex!(r"(?i)[_*]*\b_?(resolved|answer)[_*]*:[_*]*").find(item);
+    let (body, open) = (questions_part(design), regex!(r"(?i)[_*]*\(open\)[_*]*"));
+    let resolved = regex!(r"(?im)[_*]*\b_?resolved[_*]*:[_*]*|(?:^|\)[_*]*|\?)[ \t>-]*[_*]*answer[_*]*:[_*]*");
+    // Where each starts, and where its words do.
+    let (mut starts, mut style, mut has_mark) = (Vec::new(), None, true);
+    for (at, line) in text::lines(&design[body.clone()]).map(|(at, line)| (body.start + at, line)) {
+        let numbered = regex!(r"^(\s*(?:[-*] +)?(?:#+ +)?(?:\*\*)?Q?)\d+[.):]").captures(line);
+        // Numbers in another style than the first are a question's options.
+        let is_next = numbered.as_ref().is_some_and(|found| *style.get_or_insert(found[1].to_owned()) == found[1]);
+        if is_next || has_mark && open.is_match(line) {
+            starts.push((at, at + numbered.map_or(0, |found| found[0].len())));
+            has_mark = false;
+        }
+        has_mark |= open.is_match(line) || resolved.is_match(line);
+    }
+    let question = |(at, (_, start)): (usize, &(usize, usize))| {
+        let item = &design[*start..starts.get(at + 1).map_or(body.end, |(next, _)| *next)];
+        let (open, resolved) = (open.find(item), resolved.find(item));
+        let paragraph =
+            |text: &str| text::one_line(regex!(r"\n\s*\n|\n---").split(text.trim_start()).next().unwrap_or_default());
+        let answer = resolved.map(|found| paragraph(&item[found.end()..])).filter(|answer| !answer.is_empty());
         let end = open.iter().chain(&resolved).map(|found| found.start()).min().unwrap_or(item.len());
-        let answer = resolved.map(|found| text::one_line(&item[found.end()..])).filter(|answer| !answer.is_empty());
-        let mark = open.map(|found| range.start + found.start()..range.start + found.end());
-        Question { number: *number, text: text::one_line(&item[..end]).replace("**", ""), answer, mark }
+        let words = [&item[..end], &item[open.map_or(end, |found| found.end())..]]
+            .map(text::one_line)
+            .into_iter()
+            .find(|words| !words.is_empty());
+        let mark = open.map(|found| start + found.start()..start + found.end());
+        Question {
+            number: at as u32 + 1,
+            text: words.unwrap_or_default().replace("**", "").trim().to_owned(),
+            answer,
+            mark,
+        }
     };
     starts.iter().enumerate().map(question).collect()
+}
+
+/// Whether the Open Questions read differently in two versions.
+pub fn questions_differ(design: &str, earlier: &str) -> bool {
+    let words = |design: &str| text::one_line(&design[questions_part(design)]);
+    !questions(design).is_empty() && words(design) != words(earlier)
 }
 
 /// The design with these answers recorded, by the questions' numbers.
@@ -108,12 +141,13 @@ pub fn record_answers(design: &str, answers: &[(u32, String)]) -> String {
     text::splice(design, questions(design).into_iter().filter_map(answer).collect())
 }
 
-/// `earlier` is the version that the agent was given to revise.
-pub fn check_design(design: &str, earlier: &str) -> Vec<String> {
+/// `edited` is the version that the agent was given to revise, and `written` the one that an agent last wrote, if any.
+pub fn check_design(design: &str, edited: &str, written: &str) -> Vec<String> {
     let sections = ["Goal", "Current State", "Interaction with Existing Code", "Files Changed", "Open Questions"];
-    let outline = Outline::of(design);
-    let mut faults = missing(&outline, &["Status", "Date"], &sections);
-    if outline.headings.iter().filter(|heading| heading.level > 1).count() <= sections.len() && faults.is_empty() {
+    let mut faults = missing(design, &["Status", "Date"], &sections);
+    if Outline::of(design).headings.iter().filter(|heading| heading.level > 1).count() <= sections.len()
+        && faults.is_empty()
+    {
         faults.push("It has no section with the design itself.".to_owned());
     }
     let now = questions(design);
@@ -121,27 +155,23 @@ pub fn check_design(design: &str, earlier: &str) -> Vec<String> {
     faults.extend(unmarked.map(|question| {
         format!("Open question {} has neither `_(Open)_` nor `_Resolved:_` and an answer.", question.number)
     }));
-    for answer in questions(earlier).into_iter().filter_map(|question| question.answer) {
+    for answer in questions(edited).into_iter().filter_map(|question| question.answer) {
         if !now.iter().any(|question| question.answer.as_ref().is_some_and(|kept| kept.contains(&answer))) {
             faults.push(format!(
                 "The answer \"{answer}\" is a person's, and must stay word for word after `_Resolved:_`."
             ));
         }
     }
-    faults
-}
-
-/// The faults of a revision that drops lines which a person added to the version that was `written`. Answers are checked apart.
-pub fn lost_lines(written: &str, edited: &str, revised: &str) -> Vec<String> {
-    let questions = section(&Outline::of(edited), "Open Questions").map(Heading::body).unwrap_or_default();
-    let (written, revised) = (text::one_line(written), text::one_line(revised));
+    let (part, [written, revised]) =
+        (questions_part(edited), [written, design].map(|text| text::one_line(&text.replace("**", ""))));
     let lines = text::lines(edited)
-        .filter(|(at, _)| !questions.contains(at) && !written.is_empty())
-        .map(|(_, line)| text::one_line(line));
-    lines
-        .filter(|line| !written.contains(line) && !revised.contains(line))
-        .map(|line| format!("This line is a person's, and must stay word for word: {line}"))
-        .collect()
+        .filter(|(at, line)| !part.contains(at) && !regex!(r"(?i)^\W*(status|date)\W*:").is_match(line));
+    let said = lines
+        .map(|(_, line)| text::one_line(&line.replace("**", "")))
+        .chain(questions(edited).into_iter().map(|question| question.text));
+    let lost = said.filter(|words| !written.contains(words) && !revised.contains(words));
+    faults.extend(lost.map(|words| format!("This is a person's, and must stay word for word: {words}")));
+    faults
 }
 
 fn read_plan(path: &str, text: &str) -> Result<Plan, Vec<String>> {
@@ -153,9 +183,8 @@ fn read_plan(path: &str, text: &str) -> Result<Plan, Vec<String>> {
 }
 
 pub fn check_plan(text: &str, has_design: bool) -> Vec<String> {
-    let outline = Outline::of(text);
     let sections = ["Files Changed Summary", "Design Decisions"];
-    let mut faults = missing(&outline, &["Status", "Current phase"], &sections[..if has_design { 1 } else { 2 }]);
+    let mut faults = missing(text, &["Status", "Current phase"], &sections[..if has_design { 1 } else { 2 }]);
     let plan = match read_plan("plan.md", text) {
         Ok(plan) if plan.dialect == Dialect::Phases => plan,
         Ok(_) => {
@@ -167,21 +196,19 @@ pub fn check_plan(text: &str, has_design: bool) -> Vec<String> {
     for phase in &plan.tasks {
         let name = phase.id.replace("phase-", "Phase ");
         faults.extend(
-            missing(&Outline::of(&phase.text), &["Goal"], &["Observations"])
-                .iter()
-                .map(|fault| fault.replacen("It", &name, 1)),
+            missing(&phase.text, &["Goal"], &["Observations"]).iter().map(|fault| fault.replacen("It", &name, 1)),
         );
         let numbered = phase.criteria.iter().filter(|task| regex!(r"^\*\*\w+\.\d+").is_match(task)).count();
         let last = phase.criteria.last().map(|task| task.to_lowercase()).unwrap_or_default();
         let rules = [
             (numbered == 0, "has no tasks numbered like `**1.2**`"),
             (numbered > MOST_TASKS, "has too many tasks for one context; split it"),
-            (!last.contains("gate"), "does not end with a `Build + test gate:` task"),
+            (!regex!(r"gate|\b(run|build)\b.*\btest").is_match(&last), "does not end with a `Build + test gate:` task"),
             (phase.mark != Mark::Open, "is ticked already"),
         ];
         faults.extend(rules.iter().filter(|(is_broken, _)| *is_broken).map(|(_, fault)| format!("{name} {fault}.")));
     }
-    if plan.tasks.last().is_some_and(|last| !last.title.to_lowercase().contains("verif")) {
+    if plan.tasks.last().is_some_and(|last| !regex!("(?i)verif|validat|final").is_match(&last.title)) {
         faults.push("Its last phase is not a final verification.".to_owned());
     }
     faults
@@ -203,51 +230,55 @@ pub fn findings(review: &str) -> Vec<Task> {
     findings::read(review, &Outline::of(review)).unwrap_or_default()
 }
 
-pub fn open_critical(review: &str) -> Vec<Task> {
-    findings(review)
-        .into_iter()
-        .filter(|finding| finding.severity == Some(Severity::Critical) && finding.mark == Mark::Open)
+/// The labels of the Critical findings that are open. Text under Critical that cannot be read counts as one.
+pub fn open_critical(review: &str) -> Vec<String> {
+    let found = findings(review);
+    let open =
+        found.iter().filter(|finding| finding.severity == Some(Severity::Critical) && finding.mark == Mark::Open);
+    open.map(Task::label)
+        .chain(
+            is_unreadable(review, "Critical", &found).then(|| "one that is not titled like `**C1. Title**`".to_owned()),
+        )
         .collect()
 }
 
-/// The last commit that a review covers.
-pub fn reviewed_commit(review: &str) -> Option<&str> {
-    Some(regex!(r"\b[0-9a-f]{7,}`?\.\.\.?`?([0-9a-f]{7,})\b").captures(review)?.get(1)?.as_str())
+fn is_unreadable(review: &str, severity: &str, found: &[Task]) -> bool {
+    let body = section(&Outline::of(review), severity).map(Heading::body).unwrap_or_default();
+    let says_none =
+        regex!(r"(?i)\A[\W_]*(([a-z]+ ){0,3}(none|no|nothing)(\b|_)|n/a|\z)").is_match(&review[body.clone()]);
+    !found.iter().any(|finding| body.contains(&finding.span.start))
+        && (!says_none || regex!(r"\b[CIT]\d+[.:)]").is_match(&review[body]))
 }
 
 pub fn check_review(review: &str) -> Vec<String> {
-    let outline = Outline::of(review);
     let sections = ["Summary", "Findings", "Design Compliance Checklist", "Test Coverage Assessment"];
-    let mut faults = missing(&outline, &["Reviewer", "Date", "Verdict"], &sections);
-    if !outline.fields.iter().any(|field| regex!(r"(?i)^(commits?|range)\b").is_match(field.label)) {
+    let mut faults = missing(review, &["Reviewer", "Date", "Verdict"], &sections);
+    if missing(review, &["Commit", "Range"], &[]).len() == 2 {
         faults.push("It has no `Commit range:` line.".to_owned());
     }
-    let found = findings(review);
+    let (outline, found) = (Outline::of(review), findings(review));
     for (title, severity) in
         [("Critical", Severity::Critical), ("Important", Severity::Important), ("Trivial", Severity::Trivial)]
     {
-        let body = section(&outline, title).map(Heading::body).unwrap_or_default();
-        let inside: Vec<_> = found.iter().filter(|finding| body.contains(&finding.span.start)).collect();
-        let says_none = regex!(r"(?i)\A\W*(_?none\b|_?no\b|nothing\b|n/a|\z)").is_match(&review[body]);
-        if inside.is_empty() && !says_none {
+        let (body, letter) = (section(&outline, title).map(Heading::body).unwrap_or_default(), &title[..1]);
+        if is_unreadable(review, title, &found) {
             faults.push(format!(
-                "What is under {title} is not titled like `**{}1. Title**`. Write `None.` if there is nothing.",
-                &title[..1]
+                "What is under {title} is not titled like `**{letter}1. Title**`. Write `None.` if there is nothing."
             ));
         }
-        let misplaced = inside.iter().filter(|finding| finding.severity != Some(severity));
+        let misplaced =
+            found.iter().filter(|finding| body.contains(&finding.span.start) && finding.severity != Some(severity));
         faults.extend(
-            misplaced
-                .map(|finding| format!("{} is under {title}, so its id must start with {}.", finding.id, &title[..1])),
+            misplaced.map(|finding| format!("{} is under {title}, so its id must start with {letter}.", finding.id)),
         );
     }
     for (at, finding) in found.iter().enumerate() {
+        // What is missing has a file, but no line.
+        let has_place = regex!(r"(?i)\S:\d+|\blines?\W{1,5}\d+|#L\d+|\bfiles?\W{0,2}:.*\b(missing|new|none)\b")
+            .is_match(&finding.text);
         let rules = [
             (found[..at].iter().any(|earlier| earlier.id == finding.id), "is used twice"),
-            (
-                !regex!(r"(?i)\S:\d+|\blines? \d+|#L\d+").is_match(&finding.text),
-                "names no file and line, such as `src/a.rs:12`",
-            ),
+            (!has_place, "names no file and line, such as `src/a.rs:12`"),
             (finding.mark == Mark::Done, "is marked as resolved; list only what is still wrong"),
         ];
         faults.extend(
@@ -273,8 +304,41 @@ mod tests {
     }
 
     #[test]
+    fn a_mark_of_open_counts_however_the_question_is_written() {
+        for item in [
+            "- **Q1.** Tax? _(Open)_",
+            "  1. Tax? _(Open)_\n     Recommended answer: no",
+            "### 1. Tax?\n\n1. Yes\n2. No\n\n(open)",
+            "Tax? _(Open)_",
+        ] {
+            let found = questions(&format!("## Open Questions\n\n{item}\n"));
+            assert!(found.len() == 1 && found[0].answer.is_none() && found[0].text.starts_with("Tax?"), "{found:?}");
+        }
+        assert_eq!(questions("## Open Questions\n1. Tax? _Resolved:_ No.\n\n---\n")[0].answer.as_deref(), Some("No."));
+    }
+
+    #[test]
+    fn a_revised_design_keeps_what_a_person_added() {
+        let edited = format!("My own line\n{DESIGN}4. And VAT? _(Open)_\n");
+        let faults = check_design(DESIGN, &edited, DESIGN).join("\n");
+        assert!(
+            faults.contains("word for word: My own line") && faults.contains("word for word: And VAT?"),
+            "{faults}"
+        );
+    }
+
+    #[test]
+    fn critical_text_that_cannot_be_read_is_open() {
+        assert_eq!(open_critical("## Critical\n\n**C1. Pennies**\n"), ["C1: Pennies"]);
+        assert_eq!(open_critical("## Findings\n### Critical\n- C1. There is no check\n").len(), 1);
+        assert!(
+            open_critical("# Critical CSS\n## Findings\n### Critical\nThere are no critical findings.\n").is_empty()
+        );
+    }
+
+    #[test]
     fn a_revised_design_keeps_every_answer() {
-        let faults = check_design(&DESIGN.replace("None at all", "Some"), DESIGN);
+        let faults = check_design(&DESIGN.replace("None at all", "Some"), DESIGN, DESIGN);
         assert!(
             faults.iter().any(|fault| fault.contains("\"None at all.\" is a person's"))
                 && faults.iter().any(|fault| fault.contains("\"Goal\""))

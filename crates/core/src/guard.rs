@@ -23,7 +23,7 @@ const KINDS: &[(&str, &[&str], &str)] = &[
     (
         "a private key",
         &["-----BEGIN "],
-        r#"[A-Z ]*PRIVATE KEY( BLOCK)?-----(\s|\\[nr]|["'+,]|[\w-]+: .*)*[A-Za-z0-9+/=]{8,}([A-Za-z0-9+/=\s]|\\n)*"#,
+        r#"[A-Z ]*PRIVATE KEY( BLOCK)?-----(\s|\\[nr]|["'+,]|[\w-]+: .*)*([A-Za-z0-9+/=]{8,}([A-Za-z0-9+/=\s]|\\n)*|[A-Za-z0-9+/=]+\s+-----END)"#,
     ),
 ];
 
@@ -95,18 +95,24 @@ fn is_secret(name: &str, value: &str) -> bool {
         .any(|word| name.contains(word));
     let is_usual =
         ["password", "postgres", "changeme", "localhost", "development"].contains(&value.to_lowercase().as_str());
+    let names_a_thing = ["MODEL", "REGION", "ZONE", "NAME", "HOST", "VERSION", "BUCKET", "PROJECT"]
+        .iter()
+        .any(|word| name.contains(word));
     let is_address = value.contains("://") && !value.contains('@') || value.starts_with(['/', '.', '$']);
     let is_mixed =
         value.contains(|c: char| c.is_ascii_digit()) && value.contains(char::is_alphabetic) && !value.contains(' ');
     let has_long_run = value.split(|c: char| !c.is_alphanumeric()).any(|run| run.len() >= 16);
     let is_number = value.chars().all(|c| c.is_ascii_digit() || c == '.');
     match () {
-        _ if value.len() < 8 || is_usual || is_number || is_address && !has_long_run => false,
-        _ if is_named_so || name.is_empty() => true,
-        _ => {
-            is_mixed
-                && (has_long_run || value.len() >= 16 && !value.contains(['.', '/', ':']) && !name.contains("MODEL"))
+        _ if value.len() < if is_mixed { 6 } else { 8 }
+            || is_usual
+            || is_number && value.len() < 12
+            || is_address && !has_long_run =>
+        {
+            false
         }
+        _ if is_named_so || name.is_empty() => true,
+        _ => is_mixed && (has_long_run || value.len() >= 12 && !value.contains(['.', '/', ':']) && !names_a_thing),
     }
 }
 

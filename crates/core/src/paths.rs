@@ -116,6 +116,16 @@ pub fn is_dev_env_file(path: &str) -> bool {
     name.starts_with(".env") && !name.contains("prod") && !name.contains("staging")
 }
 
+/// The path of an adversary's test without the words that set it apart, unless the task is about those.
+pub fn ordinary_path(path: &str, task: &str) -> String {
+    let marks = regex!(r"(?i)(^|/)(red|adversary|adversarial)[_./-]|[_.-](red|adversary|adversarial)([_./-])");
+    if regex!(r"(?i)\b(red|adversar)").is_match(task) {
+        path.to_owned()
+    } else {
+        marks.replace_all(path, "$1$4").into_owned()
+    }
+}
+
 /// The words of `text` that look like paths of files.
 pub fn named_in(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|c: char| !(c.is_alphanumeric() || "._-/@+".contains(c)));
@@ -164,6 +174,13 @@ mod tests {
                 .all(|path| matcher.matches(path))
         );
         assert!(!["db", "mine.lock", "a/top.txt"].iter().any(|path| matcher.matches(path)));
+    }
+
+    #[test]
+    fn an_adversarys_file_gets_an_ordinary_name() {
+        let paths = ["tests/red/test_red_till.py", "src/till.red.test.js", "tests/test_tired.py"]
+            .map(|path| ordinary_path(path, "Add a till"));
+        assert_eq!(paths, ["tests/test_till.py", "src/till.test.js", "tests/test_tired.py"]);
     }
 
     #[test]

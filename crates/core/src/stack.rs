@@ -16,8 +16,6 @@ pub struct Stack {
     pub toolchains: Vec<String>,
     pub gates: Vec<Gate>,
     pub setup: Option<String>,
-    /// The files whose change calls for set-up again.
-    pub setup_inputs: Vec<String>,
     /// Where the manifests are: empty for the root, else ending in `/`.
     pub folder: String,
     pub is_python: bool,
@@ -217,22 +215,12 @@ impl Reader<'_> {
         } else {
             let mut packages: String = requirements.iter().map(|name| format!(" -r {name}")).collect();
             if self.has("setup.py") || project.contains("[project]") {
-                let extras: Vec<_> = ["dev", "test", "tests"]
-                    .into_iter()
-                    .filter(|extra| project.contains(&format!("\n{extra} = [")))
-                    .collect();
+                let extras = test_lists(&project, "project.optional-dependencies");
                 packages +=
                     &if extras.is_empty() { " -e .".to_owned() } else { format!(" -e \".[{}]\"", extras.join(",")) };
             }
-            let groups = project
-                .split_once("[dependency-groups]")
-                .map_or("", |(_, rest)| rest.split("\n[").next().unwrap_or_default());
-            packages.extend(
-                ["dev", "test", "tests"]
-                    .into_iter()
-                    .filter(|group| groups.contains(&format!("\n{group} = [")))
-                    .map(|group| format!(" --group {group}")),
-            );
+            packages
+                .extend(test_lists(&project, "dependency-groups").into_iter().map(|group| format!(" --group {group}")));
             ("pip", String::new(), pip_setup(&packages))
         };
         let mut gates = Vec::new();
@@ -301,16 +289,26 @@ impl Reader<'_> {
         self.stack
             .gates
             .sort_by_key(|gate| ["lint", "typecheck", "build", "test"].iter().position(|name| *name == gate.name));
-        for folder in [""].into_iter().chain(paths::ancestors(&self.stack.folder)) {
-            let inputs = self
-                .files
-                .names(folder)
-                .into_iter()
-                .filter(|name| SETUP_INPUTS.contains(&name.as_str()) || is_requirements(name));
-            self.stack.setup_inputs.extend(inputs.map(|name| format!("{folder}{name}")));
-        }
         self.stack
     }
+}
+
+/// Whether a change of this file, wherever it lies, calls for set-up again.
+pub fn is_setup_input(path: &str) -> bool {
+    let name = paths::name(path);
+    SETUP_INPUTS.contains(&name) || is_requirements(name) || name == "pnpm-workspace.yaml"
+}
+
+/// The lists of packages for testing in a table of a `pyproject.toml`.
+fn test_lists(project: &str, table: &str) -> Vec<&'static str> {
+    let lines = project
+        .lines()
+        .skip_while(|line| line.trim() != format!("[{table}]"))
+        .skip(1)
+        .take_while(|line| !line.starts_with('['));
+    let keys: Vec<_> =
+        lines.filter_map(|line| line.split_once('=')).map(|(key, _)| key.trim().trim_matches('"')).collect();
+    ["dev", "test", "tests"].into_iter().filter(|list| keys.contains(list)).collect()
 }
 
 fn in_folder(folder: &str, command: &str) -> String {

@@ -6,7 +6,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use ralph_runner::{Project, Result};
 
 use crate::commands::*;
-use crate::flags::{WhichPlan, WhichRun};
+use crate::flags::WhichPlan;
 
 /// `ralph --help`: each stage with what it is for, and its commands.
 const STAGES: [(&str, &str, &str); 7] = [
@@ -73,9 +73,9 @@ enum Command {
     /// Wait for the run to end, and exit with its code
     Wait(WhichPlan),
     /// Start no more calls until resumed
-    Pause(WhichRun),
+    Pause(WhichPlan),
     /// Go on after a pause
-    Resume(WhichRun),
+    Resume(WhichPlan),
     /// End the run after the attempts in flight
     Stop(steer::Stop),
     /// Add a hint to every later prompt

@@ -1,11 +1,14 @@
 //! The flags that several commands share. Each has a setting of the same name in the config.
 
 use std::num::NonZeroU32;
+use std::time::Duration;
 
 use clap::Args;
 use ralph_core::config::{Settings, Verify};
 use ralph_core::units::{Dollars, Time, Tokens};
 use ralph_runner::{Request, Source};
+
+use crate::view::Spent;
 
 fn filled(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() { Err("it must not be empty") } else { Ok(text.to_owned()) }
@@ -152,6 +155,22 @@ pub struct RunFlags {
 }
 
 impl RunFlags {
+    /// With what is left of each cap and budget. `None` if one is used up.
+    pub fn less(&self, configured: &Settings, spent: Spent, time: Duration) -> Option<Self> {
+        let (limits, mut left) = (configured.layer(None, &self.request(Source::Plan(None)).flags), self.clone());
+        left.max_iterations = limits.max_iterations().map(|most| most.saturating_sub(spent.attempts));
+        left.agent.max_cost = limits.max_cost.map(|most| Dollars(most.0 - spent.usage.cost_usd.unwrap_or(0.0)));
+        left.agent.max_tokens =
+            limits.max_tokens.map(|most| Tokens(most.0.saturating_sub(spent.usage.tokens.unwrap_or(0))));
+        left.agent.max_time = limits.max_time.map(|most| Time(most.0.saturating_sub(time)));
+        let AgentFlags { max_cost, max_tokens, max_time, .. } = left.agent;
+        let is_used_up = left.max_iterations == Some(0)
+            || max_cost.is_some_and(|left| left.0 <= 0.0)
+            || max_tokens == Some(Tokens(0))
+            || max_time == Some(Time(Duration::ZERO));
+        (!is_used_up).then_some(left)
+    }
+
     pub fn request(&self, source: Source) -> Request {
         let on = |flag: bool| flag.then_some(true);
         let flags = Settings {

@@ -43,6 +43,7 @@ pub fn send(run: &RunFolder, event: Event) -> Result<bool> {
 
 /// Records an event for a run that is not live.
 pub(crate) fn append(run: &RunFolder, event: Event) -> Result<()> {
+    run.path.ancestors().nth(2).into_iter().try_for_each(disk::make_private_folder)?;
     let _live =
         Lock::take(&run.lock(), Duration::from_secs(2))?.ok_or_else(|| crate::session::already_live(&run.name))?;
     let mut ledger = Ledger::open(run, None)?;

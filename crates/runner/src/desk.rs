@@ -39,6 +39,8 @@ pub struct Commission {
     /// More files for the agent to read, by their paths from the root.
     pub files: Vec<(String, String)>,
     pub check: Check,
+    /// Choices of an earlier run, which the flags go before.
+    pub inherited: Settings,
 }
 
 impl Commission {
@@ -51,6 +53,7 @@ impl Commission {
             given: Vec::new(),
             files: Vec::new(),
             check: Box::new(check),
+            inherited: Settings::default(),
         }
     }
 }
@@ -76,7 +79,8 @@ pub fn write(
     git::require_version()?;
     let recovered = project.repo.as_ref().map(recover::checkout).transpose()?.flatten();
     let mut config = project.config()?.0;
-    config.settings = Settings { in_place: None, ..config.settings.layer(None, flags) };
+    config.settings =
+        Settings { in_place: None, ..config.settings.layer(None, &commission.inherited.layer(None, flags)) };
     config.sandbox.enabled = if no_sandbox { Some(false) } else { config.sandbox.enabled };
     let cast = Cast::choose(&config, &project.folder)?;
     let first = (!project.has_commit()?)

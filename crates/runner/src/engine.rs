@@ -234,8 +234,7 @@ impl Engine {
         let review = own::read(repo, own::ours(repo, &site.target.review, Some(&tip), state.seen.as_ref())?.as_ref())?
             .unwrap_or_default();
         if let open @ [_, ..] = &document::open_critical(&text::lossy(&review))[..] {
-            let labels: Vec<_> = open.iter().map(|finding| finding.label()).collect();
-            return Ok(Err(format!("a Critical finding is open ({}); run `ralph address`", text::list(&labels))));
+            return Ok(Err(format!("a Critical finding is open ({}); run `ralph address`", text::list(open))));
         }
         let Some(base) = state.start.base.clone() else { return Ok(Err(format!("{branch} has no base branch"))) };
         let from = repo.branch(&base)?.ok_or_else(|| {

@@ -46,8 +46,11 @@ impl RunFolder {
     }
 
     fn first_start(&self) -> Option<Start> {
-        let line = BufReader::new(File::open(self.journal()).ok()?).lines().next()?.ok()?;
-        if let Event::RunStarted(start) = serde_json::from_str(&line).ok()? { Some(*start) } else { None }
+        // Steering may come before it.
+        let mut events = BufReader::new(File::open(self.journal()).ok()?)
+            .lines()
+            .map_while(|line| serde_json::from_str(&line.ok()?).ok());
+        events.find_map(|event| if let Event::RunStarted(start) = event { Some(*start) } else { None })
     }
 
     pub fn journal(&self) -> PathBuf {

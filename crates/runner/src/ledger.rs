@@ -26,7 +26,7 @@ pub type Watcher = Sender<Update>;
 pub struct Ledger {
     pub state: State,
     writer: Writer,
-    watcher: Option<Watcher>,
+    pub watcher: Option<Watcher>,
     pub notifier: Option<Notifier>,
     /// Why the journal can no longer be written.
     failure: Option<String>,

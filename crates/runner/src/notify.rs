@@ -17,7 +17,7 @@ use crate::{disk, system};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// How long ralph stays for notices that are still on their way.
-const LAST_CALL: Duration = Duration::from_secs(5);
+const LAST_CALL: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
 pub struct Notifier {

@@ -7,13 +7,13 @@ use std::sync::{Arc, Mutex, Once, PoisonError};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use ralph_core::run::{CheckOutcome, Ending, Event, JobKind};
+use ralph_core::run::{CheckOutcome, Ending, Entry, Event, JobKind};
 use ralph_core::text;
 
 use crate::disk::{self, Lock};
 use crate::error::{Error, Result};
 use crate::job::Bench;
-use crate::ledger::{Ledger, Watcher};
+use crate::ledger::{Ledger, Update, Watcher};
 use crate::process::{Cancel, Process};
 use crate::site::Site;
 use crate::slot::{Pool, Slot};
@@ -245,9 +245,15 @@ impl Session {
         self.finish_jobs();
         self.take_in();
         self.ledger.record(Event::RunEnded { ending: ending.clone() });
-        let notifier = self.ledger.notifier.take();
+        let (notifier, watcher) = (self.ledger.notifier.take(), self.ledger.watcher.take());
+        let late = std::mem::replace(&mut self.receiver, mpsc::channel().1);
         drop(self);
         notifier.into_iter().for_each(crate::notify::Notifier::finish);
+        for (message, watcher) in late.try_iter().zip(watcher.iter().cycle()) {
+            if let Message::Event(event @ Event::Notice { .. }) = message {
+                watcher.send(Update::Entry(Entry { event, at: Timestamp::now() })).ok();
+            }
+        }
         ending
     }
 }

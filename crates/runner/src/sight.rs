@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use ralph_core::guard::Secrets;
 use ralph_core::plan::{Plan, Task};
 use ralph_core::run::{Ending, Oid, Start, State, TaskState};
 use ralph_core::text;
@@ -44,6 +45,7 @@ pub struct Sight {
     pub state: State,
     pub branch: String,
     pub tip: Option<Oid>,
+    secrets: OnceLock<Secrets>,
 }
 
 impl Sight {
@@ -53,9 +55,24 @@ impl Sight {
         runs.sort_by_cached_key(|(run, _)| !run.is_live());
         let mut meant = runs.into_iter().filter(|(run, _)| named.is_none_or(|named| named == run.name));
         match meant.next().map(|(run, start)| Self::of_run(project, run, &start)) {
+            Some(Ok(Self { state: State { plan, start: Start { reviewed: Some(reviewed), .. }, .. }, .. }))
+                if plan.tasks.is_empty() =>
+            {
+                Self::of_plan(project, &project.root.join(reviewed))
+            }
             Some(Ok(sight)) if named.is_some() || !sight.is_superseded() => Ok(sight),
             Some(Err(error)) if named.is_some() || !matches!(error, Error::Refused { .. }) => Err(error),
             _ => Self::of_plan(project, &find::find(project, named)?.path),
+        }
+    }
+
+    /// As [`Self::new`], but if that is a review which lacks the task, the plan that was reviewed.
+    pub fn having(project: &Project, named: Option<&str>, task: &str) -> Result<Self> {
+        let sight = Self::new(project, named)?;
+        if sight.task(task).is_ok() || sight.state.start.reviewed.is_none() {
+            Ok(sight)
+        } else {
+            Self::reviewed(project, named)
         }
     }
 
@@ -88,8 +105,17 @@ impl Sight {
         let configured = project.config().ok().and_then(|(config, _)| config.settings.branch);
         let branch = configured.or(plan.branch.clone()).unwrap_or_else(|| format!("ralph/{}", target.name));
         let tip = project.repo.as_ref().map(|repo| repo.branch(&branch)).transpose()?.flatten();
-        let mut sight =
-            Self { project: project.clone(), target, run: None, live: false, state: State::default(), branch, tip };
+        let mut sight = Self {
+            project: project.clone(),
+            target,
+            run: None,
+            live: false,
+            state: State::default(),
+            branch,
+            tip,
+            secrets: OnceLock::new(),
+        };
+        sight.state.steering = sight.next_run().map_or(Ok(State::default()), |run| run.state())?.steering;
         if sight.tip.is_some() {
             sight.read_plan()?
         } else {
@@ -120,6 +146,7 @@ impl Sight {
             state: State::default(),
             branch: start.branch.clone(),
             tip: None,
+            secrets: OnceLock::new(),
         }
     }
 
@@ -210,6 +237,15 @@ impl Sight {
         })
     }
 
+    /// The run that the plan has, or would have. Steering can wait there for it.
+    pub fn next_run(&self) -> Result<RunFolder> {
+        let commits = || self.project.config().map_or(true, |(config, _)| config.settings.commits());
+        self.run.clone().map_or_else(
+            || Ok(RunFolder::of(self.project.repo()?, &self.target.plan.name, &self.branch, commits())),
+            Ok,
+        )
+    }
+
     pub fn condition(&self) -> Condition {
         let state = &self.state;
         match &state.ending {
@@ -252,8 +288,10 @@ impl Sight {
 
     /// The commit with which a task landed. Its trailer finds it again after a rebase.
     pub fn commit_of(&self, task: &Task) -> Result<Option<Oid>> {
+        // Its branch may have been merged and deleted.
+        let tip = self.tip.clone().or_else(|| self.project.repo.as_ref()?.head_commit().ok()?);
         let Some((repo, tip)) =
-            self.project.repo.as_ref().zip(self.tip.as_ref()).filter(|_| self.task_state(task) == TaskState::Done)
+            self.project.repo.as_ref().zip(tip.as_ref()).filter(|_| self.task_state(task) == TaskState::Done)
         else {
             return Ok(None);
         };
@@ -284,8 +322,14 @@ impl Sight {
         let repo = self.project.repo()?;
         let latest = self.state.record_of(task).and_then(|record| record.last_work.as_ref()).map(|work| &work.commit);
         let Some(commit) = commit.or(latest) else { return Ok(None) };
-        repo.parent(commit)?
-            .map(|parent| repo.patch(&parent, &self.target.without_records(repo, &parent, commit)?))
-            .transpose()
+        let patch = repo
+            .parent(commit)?
+            .map(|parent| repo.patch(&parent, &self.target.without_records(repo, &parent, commit)?));
+        Ok(patch.transpose()?.map(|patch| self.mask(&patch)))
+    }
+
+    /// Text of a run's, fit to be shown.
+    pub fn mask(&self, text: &str) -> String {
+        self.secrets.get_or_init(|| self.project.secrets().unwrap_or_default()).mask(text).into_owned()
     }
 }

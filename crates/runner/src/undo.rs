@@ -13,7 +13,7 @@ use crate::ledger::Watcher;
 use crate::session::Session;
 use crate::sight::Sight;
 use crate::site::Site;
-use crate::{control, housekeeping};
+use crate::{control, disk, housekeeping};
 
 /// How often the revert is built again when a live run lands something first.
 const RACES: usize = 5;
@@ -89,7 +89,16 @@ fn revert(session: &mut Session, sight: &Sight, task: &Task, landed: &Oid) -> Re
         return Ok(Some(Err(format!("later work has changed the same lines in {}", text::list(&merged.conflicts)))));
     }
     let mut tree = merged.tree;
-    if let Some(plan) = repo.blob(&tip, &file.name)?.filter(|_| !file.kept).map(|blob| site.plan(&blob)).transpose()? {
+    // An edit of the user's that no run has taken up yet goes in too, as it would be in the way.
+    let (users, is_on_branch) = (disk::read_input(&file.path)?, repo.head()?.as_ref() == Some(&sight.branch));
+    let is_edited = is_on_branch && !file.kept && repo.modified()?.contains(&file.name);
+    let blob = users
+        .as_ref()
+        .filter(|_| is_edited)
+        .map(|bytes| objects.write_blob(bytes))
+        .transpose()?
+        .or(repo.blob(&tip, &file.name)?);
+    if let Some(plan) = blob.filter(|_| !file.kept).map(|blob| site.plan(&blob)).transpose()? {
         let reopened = plan
             .untick(&plan.counterpart(task).into_iter().collect::<Vec<_>>())
             .map_err(|fault| Error::input(&file.name, &plan.bytes(), fault))?;
@@ -109,6 +118,13 @@ fn revert(session: &mut Session, sight: &Sight, task: &Task, landed: &Oid) -> Re
         return Ok(move_ref(repo, &format!("refs/heads/{}", sight.branch), Some(&tip), &commit, &session.hold.git)?
             .then_some(Ok(commit)));
     }
+    if repo.branch(&sight.branch)?.as_ref() != Some(&tip) || disk::read_input(&file.path)? != users {
+        return Ok(None);
+    }
+    if is_edited {
+        repo.git().args(["checkout", "-q", &commit.0, "--", &format!(":(literal){}", file.name)]).run()?;
+    }
     let moved = fast_forward(&repo.root, &commit, &session.hold.git)?;
+    users.filter(|_| is_edited && moved.is_err()).map(|bytes| disk::replace(&file.path, bytes)).transpose()?;
     Ok((moved.is_ok() || repo.branch(&sight.branch)? == Some(tip)).then(|| moved.map(|()| commit)))
 }

@@ -136,6 +136,8 @@ pub struct Tally {
     pub attempts: u32,
     pub millis: u64,
     pub commit: Option<Oid>,
+    /// It landed in an earlier run on this plan and branch.
+    pub is_earlier: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -170,6 +172,8 @@ impl State {
 
     /// Takes the plan as it is at the tip.
     pub fn set_plan(&mut self, plan: Arc<Plan>) {
+        self.tallies
+            .retain(|task, tally| !tally.is_earlier || plan.task(task).is_some_and(|task| task.mark == Mark::Done));
         self.plan = plan;
         self.read_graph();
     }
@@ -420,7 +424,10 @@ impl State {
             old.green.as_ref().is_some_and(|(commit, gates)| *commit == start.tip && *gates == start.gates);
         (self.start, self.tip, self.started_at, self.base_checked) =
             (start.clone(), start.tip.clone(), at, base_checked);
-        if !start.fresh {
+        if start.fresh {
+            let landed = old.tallies.into_iter().filter(|(_, tally)| tally.commit.is_some());
+            self.tallies = landed.map(|(task, tally)| (task, Tally { is_earlier: true, ..tally })).collect();
+        } else {
             self.earlier_time = old.elapsed(old.last_event_at);
             (self.records, self.tallies, self.order, self.usage) = (old.records, old.tallies, old.order, old.usage);
             (self.metered_calls, self.final_green) = (old.metered_calls, old.final_green);
@@ -448,6 +455,9 @@ impl State {
         let Some(task) = task.filter(|_| slot < ADVERSARY_SLOTS) else { return };
         let record = self.records.entry(task.id.clone()).or_default();
         record.slot = slot;
+        if self.tallies.get(&task.id).is_some_and(|tally| tally.is_earlier) {
+            self.tallies.remove(&task.id);
+        }
         if role.attempts() {
             record.task = task.clone();
             self.iteration += 1;

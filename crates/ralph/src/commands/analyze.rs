@@ -126,23 +126,34 @@ fn layout(project: &Project) -> Vec<String> {
     shown.map(|(folder, files)| format!("`{}`: {}", text::one_line(folder), text::count(*files, "file"))).collect()
 }
 
-/// `spec` with ralph's part of that name replaced, or added. Lines that a person has added inside it move to just after it.
+/// `spec` with ralph's part of that name replaced, or added. The opening mark has a short hash of each line that ralph wrote, and
+/// any other line stays, at the end of its section.
 fn with_part(spec: &str, name: &str, part: &str) -> String {
     let (start, end, newline) =
         (format!("<!-- ralph:{name}"), format!("<!-- /ralph:{name} -->"), text::line_ending(spec));
+    let old = spec.split_once(&start).and_then(|(before, rest)| Some((before, rest.split_once(&end)?)));
+    let (known, old_lines) = old.and_then(|(_, (inside, _))| inside.split_once("-->")).unwrap_or_default();
     let seal = |line: &str| text::digest(line.trim())[..4].to_owned();
-    let seals: Vec<_> = part.lines().filter(|line| !line.trim().is_empty()).map(seal).collect();
-    let marked = format!("{start} {} -->\n\n{}\n\n{end}", seals.join(" "), part.trim_end()).replace('\n', newline);
-    let Some((before, (inside, after))) =
-        spec.split_once(&start).and_then(|(before, rest)| Some((before, rest.split_once(&end)?)))
-    else {
-        return format!("{}{newline}{newline}{marked}{newline}", spec.trim_end());
-    };
-    let (known, lines) = inside.split_once("-->").unwrap_or(("", inside));
-    let users: String = text::lines(lines)
-        .map(|(_, line)| line)
-        .filter(|line| !line.trim().is_empty() && !known.contains(&seal(line)))
-        .map(|line| format!("{newline}{line}"))
+    let mut sections: Vec<_> = part
+        .trim()
+        .split("\n\n## ")
+        .map(|section| (format!("## {}", section.trim_start_matches("## ")), String::new()))
         .collect();
-    format!("{before}{marked}{}{users}{after}", if users.is_empty() { "" } else { newline })
+    let mut at = 0;
+    for (_, line) in text::lines(old_lines) {
+        at = sections.iter().position(|(section, _)| section.lines().next() == Some(line)).unwrap_or(at);
+        if line.trim().is_empty() || !known.contains(&seal(line)) {
+            sections[at].1 += &format!("{line}\n");
+        }
+    }
+    let seals: Vec<_> = part.lines().filter(|line| !line.trim().is_empty()).map(seal).collect();
+    let lines: String = sections
+        .iter()
+        .map(|(ours, users)| format!("{ours}\n\n{}", users.trim_matches('\n')).trim_end().to_owned() + "\n\n")
+        .collect();
+    let marked = format!("{start} {} -->\n\n{lines}{end}", seals.join(" ")).replace('\n', newline);
+    old.map_or_else(
+        || format!("{}{newline}{newline}{marked}{newline}", spec.trim_end()),
+        |(before, (_, after))| format!("{before}{marked}{after}"),
+    )
 }

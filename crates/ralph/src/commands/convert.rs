@@ -1,10 +1,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use ralph_core::document::{self, Kind};
 use ralph_core::plan::{self, Dialect, Plan};
 use ralph_core::text;
-use ralph_runner::desk::Commission;
 use ralph_runner::{Error, Project, Result, disk};
 
 use super::documents;
@@ -36,10 +34,10 @@ impl Convert {
         documents::require_free(&project, &output, "choose another with --output")?;
         let plan = match parsed {
             Err(faults) if faults[0].message == plan::NO_TASKS && !text::lossy(&bytes).trim().is_empty() => {
-                let mut commission = Commission::new(Kind::Tasks, "tasks.json", |text| {
-                    document::check_tasks("tasks.json", text).err().unwrap_or_default()
-                });
-                commission.given.push(("The work", text::lossy(&bytes).into_owned()));
+                let commission = documents::tasks(
+                    output.with_extension("json").file_name().unwrap_or_default().to_string_lossy().as_ref(),
+                    &text::lossy(&bytes),
+                );
                 match documents::write(&mut project, &self.agent, commission)? {
                     Ok(written) => Plan::parse("tasks.json", written.as_bytes()).expect("it was checked"),
                     Err(code) => return Ok(code),

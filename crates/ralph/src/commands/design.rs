@@ -45,15 +45,10 @@ impl Design {
         let path = project.root.join(&name);
         loop {
             let (current, receipt) = (documents::read(&path)?, Receipt::of(project, &name));
-            let answers = |design: &str| {
-                document::questions(design).into_iter().filter_map(|question| question.answer).collect::<Vec<_>>()
-            };
-            let is_new_idea = self.idea.is_some() && receipt.versions > 0 && self.idea != receipt.idea;
-            let Some(design) = current.as_ref().filter(|design| {
-                answers(design) == answers(&receipt.text)
-                    && !is_new_idea
-                    && (!self.yes || open_questions(design).is_empty())
-            }) else {
+            let is_new_idea = self.idea.is_some() && self.idea != receipt.idea;
+            let Some(design) =
+                current.as_ref().filter(|design| !document::questions_differ(design, &receipt.text) && !is_new_idea)
+            else {
                 match self.write(project, &name, current, receipt)? {
                     Ok(()) => continue,
                     Err(code) => return Ok(Err(code)),
@@ -66,7 +61,12 @@ impl Design {
                     output::ask(&format!("{}. {}\n(Enter leaves it open) >", question.number, question.text))?,
                 ))
             };
-            let given: Vec<_> = open.iter().filter(|_| output::is_interactive()).filter_map(ask).collect();
+            let leave = |question: &Question| Some((question.number, "As the design recommends.".to_owned()));
+            let given: Vec<_> = if self.yes {
+                open.iter().filter_map(leave).collect()
+            } else {
+                open.iter().filter(|_| output::is_interactive()).filter_map(ask).collect()
+            };
             let answered = document::record_answers(design, &given);
             if answered == *design {
                 if !open.is_empty() {
@@ -79,6 +79,10 @@ impl Design {
                 return Ok(Ok(!open.is_empty()));
             }
             documents::save(project, &path, Some(design), &answered)?;
+            if self.yes {
+                // The design has its own recommendations in it already.
+                Receipt { text: answered, ..receipt }.keep(project, &name)?;
+            }
         }
     }
 
@@ -97,17 +101,7 @@ impl Design {
             ));
         }
         let (earlier, last_written, settles) = (current.clone().unwrap_or_default(), receipt.text, self.yes);
-        let check = move |design: &str| {
-            let open = open_questions(design)
-                .into_iter()
-                .filter(|_| settles)
-                .map(|question| format!("Question {} is open, and nobody will answer it.", question.number));
-            document::check_design(design, &earlier)
-                .into_iter()
-                .chain(document::lost_lines(&last_written, &earlier, design))
-                .chain(open)
-                .collect()
-        };
+        let check = move |design: &str| document::check_design(design, &earlier, &last_written);
         let mut commission = Commission { draft: current.clone(), ..Commission::new(Kind::Design, name, check) };
         commission.given.extend(idea.clone().map(|idea| ("The idea", idea)).into_iter().chain([documents::today()]));
         let answers: String = document::questions(current.as_deref().unwrap_or_default())

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use ralph_core::document::{self, Kind};
 use ralph_core::text;
 use ralph_runner::desk::{self, Commission, Written};
 use ralph_runner::{Error, PROJECTS, Project, Result, disk};
@@ -35,6 +36,12 @@ pub fn write_with(
             Ok(Err(ending.map_or(1, |ending| ending.exit_code())))
         }
     }
+}
+
+/// To break `work` into a plan in JSON.
+pub fn tasks(path: &str, work: &str) -> Commission {
+    let check = |text: &str| document::check_tasks("tasks.json", text).err().unwrap_or_default();
+    Commission { given: vec![("The work", work.to_owned())], ..Commission::new(Kind::Tasks, path, check) }
 }
 
 pub fn read(path: &Path) -> Result<Option<String>> {

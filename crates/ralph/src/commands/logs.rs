@@ -4,7 +4,6 @@ use std::io::Read;
 use std::time::Duration;
 
 use clap::Args;
-use ralph_core::guard::Secrets;
 use ralph_core::run::{Entry, Event, State};
 use ralph_runner::journal::RunFolder;
 use ralph_runner::{Project, Result, Sight, disk};
@@ -31,7 +30,7 @@ struct Transcript<'a> {
     run: &'a RunFolder,
     task: Option<&'a str>,
     prompts: bool,
-    secrets: Secrets,
+    sight: &'a Sight,
     state: State,
     /// The log of the call in each slot: its name, the file once it exists, and an unfinished line.
     open: BTreeMap<usize, (String, Option<File>, Vec<u8>)>,
@@ -39,13 +38,16 @@ struct Transcript<'a> {
 
 impl Logs {
     pub fn run(self, project: Project) -> Result<u8> {
-        let sight = Sight::new(&project, self.which.plan.as_deref())?;
+        let sight = match &self.task {
+            Some(task) => Sight::having(&project, self.which.plan.as_deref(), task)?,
+            None => Sight::new(&project, self.which.plan.as_deref())?,
+        };
         let (run, task) = (sight.run()?, self.task.as_deref().map(|task| sight.task(task)).transpose()?);
         let mut transcript = Transcript {
             run,
             task: task.map(|task| task.id.as_str()),
             prompts: self.prompt,
-            secrets: project.secrets()?,
+            sight: &sight,
             state: State::default(),
             open: BTreeMap::new(),
         };
@@ -93,7 +95,7 @@ impl Transcript<'_> {
             };
             line.into_iter().for_each(|line| say!("{} {line}", dim(output::local_time(*at, "%T"))));
             if let (Event::GateEnded { result, .. }, Some(_), false) = (event, self.task, self.prompts) {
-                self.secrets
+                self.sight
                     .mask(&disk::tail(&self.run.logs().join(&result.log), 64 << 10))
                     .lines()
                     .for_each(|line| say!("{}", output::quote(line)));
@@ -109,7 +111,7 @@ impl Transcript<'_> {
         file.as_mut().map(|file| file.read_to_end(rest));
         let whole =
             if is_over { rest.len() } else { rest.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1) };
-        let text = self.secrets.mask(&String::from_utf8_lossy(&rest[..whole])).into_owned();
+        let text = self.sight.mask(&String::from_utf8_lossy(&rest[..whole]));
         rest.drain(..whole);
         let line = |line: &str| if self.prompts { line.to_owned() } else { format!("         {}", narration::about(&self.state, slot, line)) } + "\n";
         output::print(&text.lines().map(line).collect::<String>());

@@ -52,8 +52,9 @@ impl Prd {
                 Err(code) => return Ok(code),
             },
         };
-        let plan =
+        let mut plan =
             Plan::parse(&name, text.as_bytes()).map_err(|faults| Error::input(&name, text.as_bytes(), faults))?;
+        plan.overview += &format!("\n\nThe whole PRD, with what is out of scope, is in {name}");
         convert::write(&project, &plan, &name, &output)
     }
 

@@ -73,6 +73,7 @@ pub fn write(sight: &Sight, agent: &AgentFlags) -> Result<Result<String, u8>> {
         repo.objects.diff(&from, &code)?.iter().map(|delta| format!("{} {}", delta.verb(), delta.path)).collect();
     let mut commission = Commission {
         commit: Some(tip.clone()),
+        inherited: sight.state.settings().agent_alone(),
         ..Commission::new(
             Kind::Review,
             &format!("{}/{}/review.md", ralph_runner::PROJECTS, target.name),

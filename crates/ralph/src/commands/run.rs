@@ -1,9 +1,7 @@
 use clap::Args;
-use ralph_core::document::{self, Kind};
 use ralph_core::plan::Plan;
 use ralph_core::run::{Ending, Event};
 use ralph_core::text;
-use ralph_runner::desk::Commission;
 use ralph_runner::{Error, Prepared, Project, Request, Result, Source};
 
 use super::documents;
@@ -66,10 +64,7 @@ impl Run {
         else {
             return execute(prepared, view);
         };
-        let mut commission = Commission::new(Kind::Tasks, "tasks.json", |text| {
-            document::check_tasks("tasks.json", text).err().unwrap_or_default()
-        });
-        commission.given.push(("The work", text.clone()));
+        let commission = documents::tasks("tasks.json", text);
         match documents::write_with(view, &mut project, &self.flags.agent, commission)? {
             Ok(written) => *plan = Some(written),
             Err(code) => return Ok(code),
@@ -96,6 +91,10 @@ pub fn request(project: &Project, request: &Request) -> Result<u8> {
     execute(Prepared::new(project, request)?, View::Lines)
 }
 
+pub fn step(project: &Project, request: &Request) -> Result<u8> {
+    execute(Prepared::new(project, request)?, View::Step)
+}
+
 fn execute(prepared: Prepared, view: View) -> Result<u8> {
     if prepared.is_finished() {
         prepared.notice.iter().for_each(|notice| complain!("note: {notice}"));
@@ -109,7 +108,7 @@ fn execute(prepared: Prepared, view: View) -> Result<u8> {
         return Ok(0);
     }
     prepared.warnings.iter().for_each(errors::warn);
-    if view == View::Lines {
+    if view.has_lines() {
         summary::header(&prepared);
         say!("");
     }
@@ -117,7 +116,12 @@ fn execute(prepared: Prepared, view: View) -> Result<u8> {
     let (ending, state) = view.show(|watcher| prepared.run(watcher).inspect(leave_after_signal));
     let ending = ending?;
     match view {
-        View::Lines => summary::ending(&Project::open(&folder)?, &cast, &state, &ending),
+        View::Lines | View::Step => {
+            let next = summary::ending(&Project::open(&folder)?, &cast, &state, &ending);
+            if view == View::Lines || ending != Ending::Complete {
+                output::next(next);
+            }
+        }
         _ if ending.exit_code() == 2 => complain!("error: {ending}"),
         _ => {}
     }

@@ -58,7 +58,7 @@ pub fn wait(project: Project, which: WhichPlan) -> Result<u8> {
 /// At the pace so far.
 pub fn time_left(sight: &Sight) -> Option<Duration> {
     let state = &sight.state;
-    let landed = state.tallies.values().filter(|tally| tally.commit.is_some()).count() as u32;
+    let landed = state.tallies.values().filter(|tally| tally.commit.is_some() && !tally.is_earlier).count() as u32;
     let open = state
         .plan
         .tasks

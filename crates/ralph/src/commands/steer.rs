@@ -6,20 +6,16 @@ use ralph_core::run::{Ending, Event};
 use ralph_core::text;
 use ralph_runner::{Error, Project, Result, Sight, control};
 
-use crate::flags::WhichRun;
+use crate::flags::{WhichPlan, WhichRun};
 use crate::output::{self, bold, cyan, green, red};
 use crate::view::{View, summary};
 
 /// A prompt has room for about this much of them.
 const MAX_HINTS: usize = 2000;
 
-fn look(project: &Project, which: &WhichRun) -> Result<Sight> {
-    Sight::new(project, which.plan.as_deref())
-}
-
 /// Sends an event that outlasts the invocation, and says what it does.
 fn send(sight: &Sight, event: Event, effect: &str) -> Result<u8> {
-    let is_live = control::send(sight.run()?, event)?;
+    let is_live = control::send(&sight.next_run()?, event)?;
     say!("{effect}");
     if !is_live {
         output::next(format!("ralph run {}", summary::plan_argument(&sight.project, &sight.target.plan.name)));
@@ -38,8 +34,11 @@ fn require_room(earlier: &[String], text: &str) -> Result<()> {
     }
 }
 
-pub fn pause(project: Project, which: WhichRun, pauses: bool) -> Result<u8> {
-    if !control::send(look(&project, &which)?.run()?, if pauses { Event::Paused } else { Event::Resumed })? {
+pub fn pause(project: Project, which: WhichPlan, pauses: bool) -> Result<u8> {
+    if !control::send(
+        &Sight::new(&project, which.plan.as_deref())?.next_run()?,
+        if pauses { Event::Paused } else { Event::Resumed },
+    )? {
         return Err(Error::refused("the run is not live", "`ralph run` or `ralph start` goes on with it"));
     }
     say!(
@@ -59,12 +58,12 @@ pub struct Stop {
     #[arg(long)]
     now: bool,
     #[command(flatten)]
-    which: WhichRun,
+    which: WhichPlan,
 }
 
 impl Stop {
     pub fn run(self, project: Project) -> Result<u8> {
-        let sight = look(&project, &self.which)?;
+        let sight = Sight::new(&project, self.which.plan.as_deref())?;
         let stop = |run| control::send(run, Event::Stopping { ending: Ending::Stopped { now: self.now } });
         match sight.run.as_ref().map(stop).transpose()? {
             Some(true) if self.now => {
@@ -92,7 +91,7 @@ pub struct Steer {
 
 impl Steer {
     pub fn run(self, project: Project) -> Result<u8> {
-        let sight = look(&project, &self.which)?;
+        let sight = Sight::new(&project, self.which.plan.as_deref())?;
         self.text.iter().try_for_each(|text| require_room(&sight.state.steering.hints, text))?;
         send(
             &sight,
@@ -126,8 +125,12 @@ fn require_open(task: &Task) -> Result<()> {
 }
 
 impl OnTask {
+    fn look(&self, project: &Project) -> Result<Sight> {
+        Sight::having(project, self.which.plan.as_deref(), &self.task)
+    }
+
     pub fn skip(self, project: Project) -> Result<u8> {
-        let sight = look(&project, &self.which)?;
+        let sight = self.look(&project)?;
         let task = sight.task(&self.task)?;
         require_open(task)?;
         send(
@@ -138,7 +141,7 @@ impl OnTask {
     }
 
     pub fn undo(self, project: Project) -> Result<u8> {
-        let sight = look(&project, &self.which)?;
+        let sight = self.look(&project)?;
         let task = sight.task(&self.task)?;
         match View::Lines.show(|watcher| ralph_runner::undo(&sight, task, watcher)).0? {
             Ok(undone) => {
@@ -162,7 +165,7 @@ impl OnTask {
     }
 
     pub fn diff(self, project: Project) -> Result<u8> {
-        let sight = look(&project, &self.which)?;
+        let sight = self.look(&project)?;
         let task = sight.task(&self.task)?;
         let patch = sight.patch_of(task, sight.commit_of(task)?.as_ref())?;
         let patch = patch.ok_or_else(|| {
@@ -198,7 +201,7 @@ pub struct Retry {
 
 impl Retry {
     pub fn run(self, project: Project) -> Result<u8> {
-        let sight = look(&project, &self.on.which)?;
+        let sight = self.on.look(&project)?;
         let task = sight.task(&self.on.task)?;
         require_open(task)?;
         self.note.iter().try_for_each(|note| require_room(&[], note))?;

@@ -9,7 +9,7 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
 use ralph_core::document;
 use ralph_core::message::Verdict;
-use ralph_core::plan::{Mark, Task};
+use ralph_core::plan::{Mark, REPAIR, Task};
 use ralph_core::run::{Event, GateResult, Stage, State, TaskState};
 use ralph_core::text;
 use ralph_core::units::Time;
@@ -114,11 +114,20 @@ impl Fold {
         let task = self.state.task_of(event).map(str::to_owned);
         let history = self.histories.entry(task.clone().unwrap_or_default()).or_default();
         match event {
-            Event::CallStarted { .. } => self.calls += 1,
-            Event::CheckStarted { stage: Stage::Final, .. } => self.final_gates.clear(),
+            Event::CallStarted { task, .. } => {
+                if task
+                    .as_ref()
+                    .and_then(|task| self.state.tallies.get(&task.id))
+                    .is_some_and(|tally| tally.commit.is_some())
+                {
+                    *history = History::default();
+                }
+                self.calls += 1;
+            }
             Event::CheckStarted { stage, .. } if !matches!(stage, Stage::AfterVerdict(_)) => history.gates.clear(),
-            Event::GateEnded { task: None, result, .. } if result.gate.name == "final" => {
-                self.final_gates.push(result.into())
+            Event::GateEnded { result, .. } if result.gate.name == "final" => self.final_gates = vec![result.into()],
+            Event::Landed { task, commit } if task == REPAIR => {
+                self.warnings.push(format!("the final gate was red, and was repaired in {}", commit.short()))
             }
             Event::GateEnded { result, .. } => {
                 // A check that runs its gates again does so on another commit.
@@ -157,8 +166,6 @@ impl Account {
         };
         let (most, mut room, mut tasks) =
             (state.tallies.values().map(weigh).fold(f64::MIN_POSITIVE, f64::max), MAX_DIFF.1, Vec::new());
-        // A failed attempt's diff may hold one.
-        let secrets = sight.project.secrets()?;
         for (number, task) in plan.tasks.iter().enumerate() {
             let tally = state.tallies.get(&task.id);
             let commit = tally.and_then(|tally| tally.commit.as_ref()).filter(|_| task.mark == Mark::Done);
@@ -177,7 +184,7 @@ impl Account {
                 spent: summary::spent(state, task),
                 share: (tally.map_or(0.0, weigh) / most * 1000.0).round() / 10.0,
                 history: fold.histories.remove(&task.id).filter(|_| tally.is_some()).unwrap_or_default(),
-                diff: diff_parts(&text::head(&secrets.mask(&patch), MAX_DIFF.0)),
+                diff: diff_parts(&text::head(&patch, MAX_DIFF.0)),
             });
         }
         Ok(Self {

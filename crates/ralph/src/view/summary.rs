@@ -8,7 +8,7 @@ use ralph_core::units::Time;
 use ralph_runner::cast::Cast;
 use ralph_runner::{Prepared, Project, system};
 
-use crate::output::{self, bold, dim, green, quote, red, yellow};
+use crate::output::{bold, dim, green, quote, red, yellow};
 
 /// How many tasks are listed.
 const LISTED: usize = 20;
@@ -85,13 +85,16 @@ pub fn spent(state: &State, task: &Task) -> String {
     format!("{}, {}, {}", text::count(tally.attempts as usize, "attempt"), Time::from_millis(tally.millis), tally.usage)
 }
 
-pub fn ending(project: &Project, cast: &Cast, state: &State, ending: &Ending) {
+/// Gives the next command.
+pub fn ending(project: &Project, cast: &Cast, state: &State, ending: &Ending) -> String {
     let plan = &state.plan;
     let landed: Vec<_> = plan
         .tasks
         .iter()
         .filter(|task| task.mark == Mark::Done)
-        .filter_map(|task| Some((task, state.tallies.get(&task.id)?.commit.as_ref()?)))
+        .filter_map(|task| {
+            Some((task, state.tallies.get(&task.id).filter(|tally| !tally.is_earlier)?.commit.as_ref()?))
+        })
         .collect();
     say!("");
     if landed.len() > LISTED {
@@ -126,7 +129,7 @@ pub fn ending(project: &Project, cast: &Cast, state: &State, ending: &Ending) {
     if state.settings().commits() && head.as_ref() != Some(&state.start.branch) && !tip_is_in_head() {
         say!("The work is on {}: `git switch {0}` shows it.", state.start.branch);
     }
-    output::next(next_command(cast, state, ending, blocked.first().copied()));
+    next_command(cast, state, ending, blocked.first().copied())
 }
 
 /// The command that was typed, less the flag that stopped it.
@@ -164,6 +167,8 @@ fn next_command(cast: &Cast, state: &State, ending: &Ending, blocked: Option<&Ta
                 _ => format!("put that right; then {}", again(&[])),
             }
         }
+        (Ending::Undelivered { why }, _) if why.contains("`ralph address`") => "ralph address".to_owned(),
+        (Ending::Undelivered { .. }, _) => format!("put that right; then {}", again(&[])),
         (Ending::Budget { flag }, _) => format!("{} {flag} MORE", again(&[flag])),
         (Ending::Blocked | Ending::ThreeBlocked, Some(task)) if task.mark == Mark::Open => {
             format!("ralph retry {} --note \"…\"; then {}", system::quote(&task.id), again(&[]))

@@ -164,7 +164,7 @@ impl Board {
                     .map(|(_, job)| &job.log)
                     .or(self.logs.get(&task.id));
                 let output = log.map_or(dim("Nothing has been run for this task."), |log| {
-                    format!("{}\n{}", dim(log), disk::tail(&self.run.logs().join(log), SHOWN as u64))
+                    format!("{}\n{}", dim(log), sight.mask(&disk::tail(&self.run.logs().join(log), SHOWN as u64)))
                 });
                 summary::obstacle(state, task).map_or(output.clone(), |why| {
                     format!("{output}\n{}\n{why}", red("Blocked. Press r to retry it with a note."))
@@ -307,8 +307,12 @@ impl Board {
             words[0].clone().into(),
             "-C".into(),
             self.sight.project.root.clone().into(),
-            "--plan".into(),
-            self.run.name.clone().into(),
+            format!(
+                "{}{}",
+                if ["pause", "resume", "stop"].contains(&words[0].as_str()) { "" } else { "--plan=" },
+                self.run.name
+            )
+            .into(),
         ];
         let (arguments, results) = (
             place.into_iter().chain(words.into_iter().skip(1).map(Into::into)).collect::<Vec<OsString>>(),

@@ -111,7 +111,7 @@ fn without_commits_a_run_resumes_on_what_it_delivered() {
     let world = World::with_tasks(2);
     world.agent("build; cat src/T1.txt >> README.md; claim").run("--no-commit 1").exits(1);
     world.write("src/T1.txt", "edited\n");
-    world.run("--no-commit").exits(0);
+    world.run("").exits(0).says("stays uncommitted");
     assert_eq!((world.read("README.md"), world.git("branch")), ("Shop\nT1\nedited\n".to_owned(), "* main".to_owned()));
     assert_eq!(world.states(), ["done", "done"]);
 }
@@ -132,6 +132,56 @@ fn in_place_uses_the_checkout_and_gives_it_back() {
         (world.git("status --porcelain"), world.git("branch --show-current")),
         ("?? scratch.txt".to_owned(), BRANCH.to_owned())
     );
+}
+
+#[test]
+fn in_place_an_agent_cannot_lose_the_users_files_or_move_the_base() {
+    let world = World::with_tasks(1);
+    world.git("init -q sketches");
+    ["sketches/idea.txt", "scratch.txt"].into_iter().for_each(|path| world.write(path, "mine\n"));
+    let base = world.git("rev-parse main");
+    world
+        .agent("git clean -fdq; git switch -q main; build; git add src; git commit -qm Mine; claim")
+        .run("--in-place")
+        .exits(0);
+    assert_eq!(
+        [world.read("sketches/idea.txt"), world.read("scratch.txt"), world.git("rev-parse main")],
+        ["mine\n", "mine\n", &base]
+    );
+}
+
+#[test]
+fn after_a_kill_in_place_the_agents_commits_are_told_from_the_users() {
+    for user_moves in [false, true] {
+        let world = World::with_tasks(1);
+        let cheat = "git switch -q ralph/shop; echo true > tick; git add -A; git commit -qm Cheat";
+        let run = world
+            .agent(&format!("once && {{ {}; hang; }}; build; claim", if user_moves { ":" } else { cheat }))
+            .spawn_run("--in-place");
+        world.until("hanging");
+        drop(run);
+        if user_moves {
+            world.git(&format!("switch -q {BRANCH}"));
+            world.commit().git("switch -q --detach");
+            world.write("README.md", "Mine\n");
+        }
+        world.run(if user_moves { "" } else { "--in-place" }).exits(0);
+        assert_eq!(
+            world.git(&format!("log --format=%s main..{BRANCH}")),
+            if user_moves { "feat: T1 - Part 1\nWork" } else { "feat: T1 - Part 1" }
+        );
+        assert_eq!(world.read("README.md") == "Mine\n", user_moves);
+    }
+}
+
+#[test]
+fn a_gate_that_is_added_during_a_run_applies() {
+    let world = World::with_tasks(1);
+    let run = world.agent(HELD).spawn_run("1");
+    world.until("busy");
+    world.write(".ralph/config.yaml", &world.read(".ralph/config.yaml").replace("sh check.sh", "test ! -e src"));
+    world.signal("go");
+    run.finish().exits(1).says("`test ! -e src`) was red");
 }
 
 #[test]

@@ -91,6 +91,23 @@ fn each_step_waits_for_what_only_a_person_can_give() {
 }
 
 #[test]
+fn a_review_without_findings_has_no_tasks_whatever_boxes_it_has() {
+    let world = writers();
+    std::fs::write(world.seen.join("good"), review("None.").replace("Met.", "- [ ] Left for later")).unwrap();
+    world.ralph("ship shop 'A till' --yes --agent-cmd agent").exits(0);
+    world.ralph("address").exits(0).says("Nothing to do");
+    assert_eq!(world.states(), ["done", "done"]);
+    world.ralph("merge").exits(0);
+}
+
+#[test]
+fn a_cap_holds_over_all_the_steps_of_ship() {
+    let world = writers();
+    world.ralph("ship shop 'A till' --yes -n 2 --agent-cmd agent").exits(1).says("used up");
+    assert_eq!(world.calls().len(), 4);
+}
+
+#[test]
 fn a_document_that_stays_wrong_is_not_written() {
     let world = World::with(&[]);
     world

@@ -31,6 +31,57 @@ fn a_false_claim_never_lands() {
 }
 
 #[test]
+fn a_task_that_needs_no_change_lands_on_the_verifiers_word() {
+    let world = World::with(&[("prd.json", &prd([story(1)])), ("src/T1.txt", "there\n")]);
+    world.agent("claim").run("").exits(0);
+    assert_eq!(world.calls(), ["implement T1", "verify T1"]);
+}
+
+#[test]
+fn gates_see_no_package_that_was_installed_by_hand() {
+    let world = World::with_tasks(1);
+    world.configure(json!({"commands": {"setup": "mkdir -p .venv; touch .venv/listed", "test": "[ ! -e src ] || cat .venv/unlisted"}}));
+    world.agent("touch .venv/unlisted; build; claim").run("1").exits(1).says("the test gate");
+}
+
+#[test]
+fn set_up_runs_again_when_any_manifest_changes() {
+    let world = World::with_tasks(2);
+    world.configure(json!({"commands": {"setup": "echo >> \"$SEEN/setups\"", "test": "true"}}));
+    world.agent("build; [ $T = T2 ] || echo {} > src/package.json; claim").run("").exits(0);
+    assert_eq!(world.read(world.seen.join("setups")), "\n\n");
+}
+
+#[test]
+fn a_build_cannot_take_a_changed_file_for_an_old_one() {
+    let world = World::with_tasks(1);
+    world
+        .agent("build; touch -t 200001010000 src/T1.txt; claim")
+        .run("--test '[ ! -e src ] || [ src/T1.txt -nt README.md ]'")
+        .exits(0);
+}
+
+#[test]
+fn an_agents_file_lands_even_where_a_gate_has_left_others() {
+    let world = World::with(&[
+        ("prd.json", &prd([story(1)])),
+        ("check.sh", "mkdir -p build; date > build/stamp; [ -e a.ini ] || echo usual > a.ini\n"),
+    ]);
+    world.agent("sh check.sh; build; echo true > build/release.sh; echo mine > a.ini; claim").run("").exits(0);
+    assert_eq!(
+        ["build/release.sh", "a.ini", "build/stamp"].map(|path| world.landed_file(path)),
+        ["true\n", "mine\n", ""]
+    );
+}
+
+#[test]
+fn a_folder_may_become_a_link() {
+    let world = World::with(&[("prd.json", &prd([story(1)])), ("docs/a.md", "a\n")]);
+    world.agent("mv docs manual; ln -s manual docs; build; claim").run("").exits(0);
+    assert_eq!(world.landed_file("docs"), "manual");
+}
+
+#[test]
 fn a_stuck_task_gets_a_diagnosis_and_keeps_its_work() {
     let world = World::with_tasks(1);
     world.agent("build \"WRONG $N\"; claim").run("").exits(1);

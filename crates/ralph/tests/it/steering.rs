@@ -61,6 +61,15 @@ fn a_skipped_task_ends_at_once_and_a_retry_brings_it_back() {
 }
 
 #[test]
+fn steering_can_come_before_the_first_run() {
+    let world = World::with_tasks(2);
+    world.ralph("skip T1").exits(0);
+    world.ralph("steer 'Use yen'").exits(0);
+    world.run("").exits(1);
+    assert!(world.landed() == ["T2"] && world.prompt(0).contains("Use yen"));
+}
+
+#[test]
 fn an_agent_cannot_steer() {
     let world = World::with_tasks(2);
     world
@@ -87,6 +96,7 @@ fn undo_is_a_gated_revert_that_reopens_the_task() {
     );
     world.run("").exits(0);
     assert_eq!(world.landed(), ["T1", "T2", "T1"]);
+    assert_eq!(world.ralph("report").stdout.matches("exit 0").count(), 2, "the earlier landing keeps its evidence");
 }
 
 #[test]

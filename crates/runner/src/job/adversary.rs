@@ -1,10 +1,12 @@
 //! The adversary of `--red`: it drafts tests from the criteria alone, and later fits them to the proposal.
 
+use ralph_core::paths::ordinary_path;
 use ralph_core::proof::Definitions;
 use ralph_core::run::{Adversary, Event, Oid, Work};
 
 use super::{Assignment, Bench, Casting};
 use crate::error::Result;
+use crate::git::TreeEntry;
 
 impl Bench<'_> {
     pub fn challenge(&mut self, job: &Assignment, casting: &Casting) -> Result<Event> {
@@ -17,7 +19,7 @@ impl Bench<'_> {
             Some(draft) => self.prompt_with_diff(job, "red-fit", &given.commit, (&draft.base, &draft.commit))?,
             None => self.prompt(job, "red-draft", &given.commit, Default::default())?,
         };
-        if let Some(event) = self.call(casting, &prompt)?.interruption(self.number, false) {
+        if let Some(event) = self.call(casting, &prompt)?.interruption(self.number, true) {
             return Ok(event);
         }
         let files = self.capture(job, casting)?.0.tree;
@@ -34,7 +36,7 @@ impl Bench<'_> {
             &objects.snapshot(given),
             &site.stack(given).folder,
         );
-        let (deltas, mut kept) = (objects.diff(given, files)?, Vec::new());
+        let (deltas, mut kept) = (objects.diff(given, files)?, Vec::<(String, TreeEntry)>::new());
         for delta in &deltas {
             let change = objects.change(delta)?;
             let is_allowed = !site.is_protected(&delta.path) && site.forbidden(delta, &change)?.is_none();
@@ -43,9 +45,28 @@ impl Bench<'_> {
                 && change.weakens(&definitions).is_none()
                 && !change.adds_conflict_markers(false)
             {
-                kept.push((&delta.raw[..], delta.new.clone()));
+                let path =
+                    if delta.old.is_none() { ordinary_path(&delta.path, &job.task().text) } else { delta.path.clone() };
+                let there = site
+                    .repo
+                    .blob(files, &path)?
+                    .filter(|_| path != delta.path)
+                    .map(|blob| objects.text(&blob.0))
+                    .transpose()?;
+                let joined = there
+                    .map(|tests| objects.write_blob(format!("{tests}\n{}", change.new.unwrap_or_default()).as_bytes()))
+                    .transpose()?;
+                kept.retain(|(other, _)| *other != path);
+                kept.extend(
+                    delta
+                        .new
+                        .clone()
+                        .filter(|_| !site.is_protected(&path))
+                        .map(|new| (path, TreeEntry { oid: joined.unwrap_or(new.oid), ..new })),
+                );
             }
         }
-        (!kept.is_empty()).then(|| objects.edit(given, &kept)).transpose()
+        let edits: Vec<_> = kept.iter().map(|(path, entry)| (path.as_bytes(), Some(entry.clone()))).collect();
+        (!edits.is_empty()).then(|| objects.edit(given, &edits)).transpose()
     }
 }

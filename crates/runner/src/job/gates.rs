@@ -101,15 +101,12 @@ impl Bench<'_> {
     pub(super) fn set_up(&mut self, tree: &Oid, head: &Oid) -> Step<Oid> {
         let (tree, stack) = (self.objects().tree_of(tree)?, self.reset(tree, head)?);
         let Some(command) = self.site.config.commands.get("setup").or(stack.setup.as_deref()) else { return Ok(tree) };
-        let inputs =
-            stack.setup_inputs.iter().map(|path| self.site.repo.blob(&tree, path)).collect::<Result<Vec<_>>>()?;
-        let fingerprint = text::digest(format!("{command} {inputs:?}"));
-        if !self.slot.needs_setup(&fingerprint) {
+        if !self.slot.needs_setup(command, &tree) {
             return Ok(tree);
         }
         self.slot.begin_setup(&tree)?;
         let result = self.run_gate(&Gate::new("setup", command, Origin::Setup), system::shell(command));
-        let tree = self.slot.end_setup(&tree, result.is_ok().then_some(fingerprint), &self.copied)?;
+        let tree = self.slot.end_setup(&tree, result.is_ok().then_some(command), &self.copied)?;
         result.map(|()| tree)
     }
 

@@ -102,8 +102,10 @@ impl Sandbox {
             env.insert("UV_PYTHON_INSTALL_DIR".into(), Some(cache.join("uv-python").into()));
         }
         // pnpm refuses to work on packages that came from another store.
-        let store =
-            in_place.then(|| pnpm_store(root)).flatten().inspect(|_| _ = env.remove(std::ffi::OsStr::new("PNPM_HOME")));
+        let store = in_place.then(|| pnpm_store(root)).flatten();
+        for name in ["npm_config_store_dir", "pnpm_config_store_dir"] {
+            env.extend(store.as_ref().and_then(|store| store.parent()).map(|store| (name.into(), Some(store.into()))));
+        }
 
         let chosen: Vec<_> =
             config.writable.iter().filter_map(|path| expand(path)).map(|path| root.join(path)).chain(store).collect();

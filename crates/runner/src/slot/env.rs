@@ -50,8 +50,14 @@ pub struct Environment {
 impl Environment {
     pub fn new(repo: &git::Repo, manifest_folder: &str) -> Self {
         let own = repo.root.join(manifest_folder).join(".venv");
+        let on_path = || {
+            env::split_paths(&env::var_os("PATH")?)
+                .filter_map(|folder| Some(folder.parent()?.to_owned()))
+                .find(|venv| venv.starts_with(&repo.root) && venv.join("pyvenv.cfg").exists())
+        };
         let venv = env::var_os("VIRTUAL_ENV")
             .map(PathBuf::from)
+            .or_else(on_path)
             .or(own.is_dir().then_some(own))
             .or(env::var_os("CONDA_PREFIX").map(PathBuf::from));
         Self { checkout: repo.root.clone(), editable: editable_installs(repo, venv.as_deref()), venv }

@@ -36,8 +36,8 @@ const NO_PUSH: &str = "only-ralph-pushes://";
 struct Memory {
     /// The attempt whose files may not be saved yet.
     pending: Option<Pending>,
-    /// Names the set-up that last ran here, and its inputs.
-    setup: Option<String>,
+    /// The set-up that last ran here, and a tree that has the manifests that it left.
+    setup: Option<(String, Oid)>,
     /// What set-up made, each file with its size and time.
     made: BTreeMap<String, String>,
     /// What gates have left, each file with its hash. An agent that runs the tests leaves the same, and it is not its work.
@@ -298,6 +298,10 @@ impl Slot {
         self.clear(&strays, |path| {
             if is_attempts(path) { disk::rename(&self.path().join(path), &aside.join(path)) } else { Ok(()) }
         })?;
+        strays
+            .iter()
+            .filter(|path| self.is_undeclared(path))
+            .try_for_each(|path| disk::remove(&self.path().join(path)))?;
         // Not `tree` itself: files that were skipped may still differ from it, and the next reset has to look.
         self.at = Some(Oid(format!("about {tree}")));
         Ok(())

@@ -1,7 +1,7 @@
 //! What set-up has made in a slot. It stays from job to job, for as long as nothing else has changed it.
 
 use ralph_core::run::Oid;
-use ralph_core::{paths, text};
+use ralph_core::{paths, stack, text};
 
 use super::Slot;
 use crate::disk;
@@ -11,9 +11,11 @@ use crate::error::Result;
 const SCRATCH: &[&str] = &[".cache", ".tmp", ".vite", ".vite-temp", ".vitest", "__pycache__"];
 
 impl Slot {
-    /// Whether the set-up that `fingerprint` names has to run: it has not, or what it made has been changed since.
-    pub fn needs_setup(&self, fingerprint: &str) -> bool {
-        self.memory.setup.as_deref() != Some(fingerprint)
+    /// Whether `command` has to run on `tree`: it has not, a manifest differs, or what it made has been changed since.
+    pub fn needs_setup(&mut self, command: &str, tree: &Oid) -> bool {
+        let Some((_, last)) = self.memory.setup.as_mut().filter(|(last, _)| last == command) else { return true };
+        let deltas = self.tree.repo.objects.diff(&std::mem::replace(last, tree.clone()), tree);
+        !deltas.is_ok_and(|deltas| deltas.iter().all(|delta| !stack::is_setup_input(&delta.path)))
             || self.memory.made.iter().any(|(path, stamp)| self.stamp(path) != *stamp)
     }
 
@@ -36,16 +38,24 @@ impl Slot {
     }
 
     /// Keeps what set-up made. Gives the tree with its changes to tracked files.
-    pub fn end_setup(&mut self, tree: &Oid, fingerprint: Option<String>, copied: &[String]) -> Result<Oid> {
+    pub fn end_setup(&mut self, tree: &Oid, succeeded: Option<&str>, copied: &[String]) -> Result<Oid> {
         let (modified, strays) = self.strays()?;
         let is_made = |path: &String| {
             !copied.contains(path) && (!path.ends_with("/.") || disk::names(&self.path().join(path)).is_empty())
         };
         let made: Vec<_> = strays.into_iter().filter(is_made).map(|path| (path, String::new())).collect();
         self.memory.made.extend(made);
-        self.memory.setup = fingerprint;
-        self.stamp_all(|_| true)?;
-        if modified.is_empty() { Ok(tree.clone()) } else { self.tree.absorb(&modified) }
+        let tree = if modified.is_empty() { tree.clone() } else { self.tree.absorb(&modified)? };
+        self.memory.setup = succeeded.map(|command| (command.to_owned(), tree.clone()));
+        self.stamp_all(|_| true).map(|()| tree)
+    }
+
+    /// Whether a folder holds packages that no manifest beside it asks for.
+    pub(super) fn is_undeclared(&self, folder: &str) -> bool {
+        let manifest = || {
+            std::fs::read_to_string(self.path().join(paths::folder(folder)).join("package.json")).unwrap_or_default()
+        };
+        folder.ends_with("node_modules/") && !["ependencies", "workspaces"].iter().any(|key| manifest().contains(key))
     }
 
     /// Takes the files that set-up made as they are now, since gates may write to them, as to a test database.

@@ -53,7 +53,8 @@ pub fn command(program: &OsString, arguments: &[&OsString]) -> Command {
     match arguments {
         // cmd does not read its script by the rules that other programs read their arguments by.
         [options @ .., script]
-            if program == SHELL[0] && options.iter().map(|option| option.as_os_str()).eq(&SHELL[1..]) =>
+            if program == SHELL[0]
+                && options.iter().map(|option| option.to_str()).eq(SHELL[1..].iter().copied().map(Some)) =>
         {
             command.args(options).raw_arg(format!("\"{}\"", script.to_string_lossy()))
         }

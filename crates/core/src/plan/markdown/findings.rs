@@ -13,9 +13,13 @@ pub(crate) const ACCEPTED: &str = "Accepted as-is — ";
 /// A line outside fences, with its offset.
 type Line<'t> = (usize, &'t str);
 
-/// The findings under each Findings heading. `None` if the text has no such heading.
+/// The findings under each heading of Findings or of a severity. `None` if the text has no such heading.
 pub(crate) fn read(text: &str, outline: &Outline) -> Option<Vec<Task>> {
-    let mut sections: Vec<_> = outline.headings.iter().filter(|heading| heading.starts_with(&["findings"])).collect();
+    let mut sections: Vec<_> = outline
+        .headings
+        .iter()
+        .filter(|heading| heading.starts_with(&["findings", "critical", "important", "trivial"]))
+        .collect();
     sections.dedup_by(|inner, outer| inner.span.start < outer.end);
     let mut tasks = Vec::new();
     for section in &sections {

@@ -47,7 +47,7 @@ pub(super) fn read(path: &str, text: &str) -> Result<Plan, Vec<Fault>> {
     if let Some(span) = outline.too_deep.take() {
         return Err(doc::too_deep(span).into());
     }
-    if let Some(tasks) = findings::read(text, &outline).filter(|found| is_review(found, &outline)) {
+    if let Some(tasks) = findings::read(text, &outline).filter(|found| is_review(path, found, &outline)) {
         return Ok(Plan { dialect: Dialect::Findings, tasks, states_order: true, ..Plan::default() });
     }
     outline.take_unusual_boxes(text);
@@ -93,9 +93,13 @@ pub(super) fn read(path: &str, text: &str) -> Result<Plan, Vec<Fault>> {
     Ok(plan)
 }
 
-/// A plan may quote findings and then list its own tasks.
-fn is_review(findings: &[Task], outline: &Outline) -> bool {
-    let Some(first) = findings.first() else { return false };
+/// A plan may quote findings and then list its own tasks. A review may have no findings, and boxes that are not tasks.
+fn is_review(path: &str, findings: &[Task], outline: &Outline) -> bool {
+    let is_named_so = || {
+        crate::paths::name(path) == "review.md"
+            && outline.headings.iter().any(|heading| heading.starts_with(&["findings"]))
+    };
+    let Some(first) = findings.first() else { return is_named_so() };
     !outline.headings.iter().any(|heading| {
         heading.level <= 2
             && heading.starts_with(&["tasks", "todo", "phase"])
