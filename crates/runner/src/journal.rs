@@ -50,7 +50,7 @@ impl RunFolder {
         let mut events = BufReader::new(File::open(self.journal()).ok()?)
             .lines()
             .map_while(|line| serde_json::from_str(&line.ok()?).ok());
-        events.find_map(|event| if let Event::RunStarted(start) = event { Some(*start) } else { None })
+        events.find_map(|entry: Entry| if let Event::RunStarted(start) = entry.event { Some(*start) } else { None })
     }
 
     pub fn journal(&self) -> PathBuf {
@@ -119,7 +119,7 @@ impl Reader {
         let mut line = Vec::new();
         // A last line without its end is torn, or still being written.
         while file.read_until(b'\n', &mut line).at(&self.path)? > 0 && line.ends_with(b"\n") {
-            match serde_json::from_slice::<Entry>(&line) {
+            match serde_json::from_str::<Entry>(str::from_utf8(&line).unwrap_or_default()) {
                 Ok(Entry { event: Event::RunStarted(start), .. }) if start.format > FORMAT => {
                     return Err(self.too_new());
                 }

@@ -324,7 +324,7 @@ impl Sight {
         let Some(commit) = commit.or(latest) else { return Ok(None) };
         let patch = repo
             .parent(commit)?
-            .map(|parent| repo.patch(&parent, &self.target.without_records(repo, &parent, commit)?));
+            .map(|parent| repo.objects.patch(&parent, &self.target.without_records(repo, &parent, commit)?));
         Ok(patch.transpose()?.map(|patch| self.mask(&patch)))
     }
 

@@ -159,7 +159,11 @@ impl Target {
 
     /// The tree of `commit`, with the files that only ralph writes as they are in `base`.
     pub fn without_records(&self, repo: &Repo, base: &Oid, commit: &Oid) -> Result<Oid> {
-        repo.objects.undo(commit, repo.objects.diff(base, commit)?.iter().filter(|delta| self.is_record(&delta.path)))
+        let inside = self.records().filter(|name| !Path::new(name).is_absolute() && !name.starts_with(".git/"));
+        repo.objects.edit(
+            commit,
+            &inside.map(|name| Ok((name.as_bytes(), repo.objects.entry(base, name)?))).collect::<Result<Vec<_>>>()?,
+        )
     }
 
     pub fn is_record(&self, path: &str) -> bool {

@@ -36,16 +36,9 @@ impl AsRef<std::ffi::OsStr> for Oid {
     }
 }
 
-/// One line of the journal.
+/// [`super::Entry`] gives it its form in the journal.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Entry {
-    #[serde(flatten)]
-    pub event: Event,
-    pub at: Timestamp,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
 pub enum Event {
     RunStarted(Box<Start>),
     /// The branch moved other than by a landing.

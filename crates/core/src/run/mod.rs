@@ -2,6 +2,7 @@
 //! The runner does that, and reports back with more events.
 
 mod decide;
+mod entry;
 mod event;
 mod health;
 mod order;
@@ -12,6 +13,7 @@ mod state;
 mod steering;
 
 pub use decide::{Findings, Outcome, decide};
+pub use entry::Entry;
 pub use event::*;
 pub use order::{Ordering, read_order};
 pub use schedule::{Action, schedule, schedule_call};

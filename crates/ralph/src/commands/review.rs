@@ -87,7 +87,7 @@ pub fn write(sight: &Sight, agent: &AgentFlags) -> Result<Result<String, u8>> {
         ("The notes", paths::name(&target.progress.name), sight.text(&target.progress)?),
         ("The earlier review: report again what is still wrong", "review.md", earlier.clone()),
         ("The changed files: read each one whole", "changed.txt", changed.join("\n")),
-        ("The diff", "change.diff", repo.patch(&from, &code)?),
+        ("The diff", "change.diff", repo.objects.patch(&from, &code)?),
     ];
     for (heading, name, text) in parts.into_iter().filter(|(.., text)| !text.trim().is_empty()) {
         let path = format!(".git/ralph-{name}");

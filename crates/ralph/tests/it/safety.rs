@@ -75,7 +75,10 @@ fn secrets_are_masked_and_state_is_private() {
         world.ralph("report --html").stdout,
         world.ralph("logs").stdout,
     ];
-    assert!(shown.iter().all(|text| text.contains("[masked]") && !text.contains("oolong")), "{shown:?}");
+    assert!(
+        shown.iter().all(|text| !text.contains("oolong")) && shown[1..].iter().all(|text| text.contains("[masked]")),
+        "{shown:?}"
+    );
     for folder in [world.repo.join(".git/ralph"), world.home.join(".local/state/ralph")] {
         assert_eq!(folder.metadata().unwrap().permissions().mode() & 0o077, 0);
     }

@@ -102,6 +102,7 @@ pub struct Objects {
     reader: Service,
     writers: [Service; 3],
     refs: Service,
+    patches: Service,
 }
 
 impl Objects {
@@ -112,6 +113,7 @@ impl Objects {
             reader: Service::default(),
             writers: Default::default(),
             refs: Service::default(),
+            patches: Service::default(),
         }
     }
 
@@ -307,6 +309,22 @@ impl Objects {
     pub fn change(&self, delta: &Delta) -> Result<Change> {
         let text = |entry: &Option<TreeEntry>| entry.as_ref().map(|entry| self.text(&entry.oid.0)).transpose();
         Ok(Change { path: delta.path.clone(), old: text(&delta.old)?, new: text(&delta.new)? })
+    }
+
+    /// The patch from one tree to another, whatever the user's diff settings.
+    pub fn patch(&self, old: &Oid, new: &Oid) -> Result<String> {
+        // git echoes what names no object, and no line of a patch starts so.
+        const END: &str = "#end\n";
+        let request = format!("{} {}\n{END}", self.tree_of(old)?, self.tree_of(new)?);
+        self.with(&self.patches, &["diff-tree", "--stdin", "-r", "-p", "-M"], |server| {
+            server.ask(&request)?;
+            let (mut patch, mut line) = (String::new(), Vec::new());
+            while server.answers.read_until(b'\n', &mut line)? > 0 && line != END.as_bytes() {
+                patch += &String::from_utf8_lossy(&line);
+                line.clear();
+            }
+            if line.is_empty() { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(patch) }
+        })
     }
 
     pub fn diff(&self, old: &Oid, new: &Oid) -> Result<Vec<Delta>> {

@@ -216,12 +216,6 @@ impl Repo {
         self.objects.resolve(&format!("{commit}^"))
     }
 
-    /// The patch from one tree to another, whatever the user's diff settings.
-    pub fn patch(&self, old: &Oid, new: &Oid) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.git().args(["diff-tree", "-r", "-p", "-M"]).args([old, new]).run()?)
-            .into_owned())
-    }
-
     /// The branch that work is usually merged into.
     pub fn default_branch(&self) -> Option<String> {
         let of_origin = self

@@ -243,7 +243,7 @@ impl<'a> Bench<'a> {
         tree: &Oid,
         (old, new): (&Oid, &Oid),
     ) -> Result<String> {
-        let diff = self.site.repo.patch(old, new)?;
+        let diff = self.site.repo.objects.patch(old, new)?;
         let changed =
             self.objects().diff(old, new)?.iter().map(|delta| format!("{} {}", delta.verb(), delta.path)).collect();
         let diff_path = self.slot.leave_file("change.diff", diff.as_bytes())?;

@@ -27,19 +27,14 @@ impl Slot {
             .git()
             .args(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])
             .fields()?;
-        let untracked: Vec<_> = self
-            .tree
-            .changes(std::iter::empty())?
-            .untracked
-            .iter()
-            .map(|path| String::from_utf8_lossy(path).into_owned())
-            .collect();
+        let untracked: Vec<_> =
+            self.tree.unignored([])?.iter().map(|path| String::from_utf8_lossy(path).into_owned()).collect();
         self.memory.users = repo
             .shunned(ignored.iter().map(String::as_str).filter(|path| path.ends_with('/')))?
             .into_iter()
             .chain(untracked.clone())
             .collect();
-        let strays = self.strays()?.1;
+        let strays = self.strays()?;
         self.memory.users.extend(
             strays.into_iter().filter(|path| !path.ends_with("/.") || disk::names(&root.join(path)).is_empty()),
         );

@@ -67,11 +67,22 @@ pub struct Slot {
     submodules: Submodules,
     memory: Memory,
     stored: Memory,
-    /// The tree that the files are known to be, with no strays among them.
-    at: Option<Oid>,
+    known: Known,
+    /// The last capture skipped a tracked file that had changed.
+    differs_from_index: bool,
     /// The tree that the repository inside was last made for, and its head, unless anything has run since.
     published: Option<(Oid, Oid)>,
     _claim: Lock,
+}
+
+/// What is known of a slot's files, which says how much a reset has to look at.
+#[derive(Debug, Default, PartialEq)]
+enum Known {
+    #[default]
+    Nothing,
+    NoStrays,
+    /// They are this tree, with no strays among them.
+    Tree(Oid),
 }
 
 /// The files of a slot after a call.
@@ -101,7 +112,8 @@ impl Slot {
             submodules: Submodules::default(),
             stored: memory.clone(),
             memory,
-            at: None,
+            known: Known::Nothing,
+            differs_from_index: false,
             published: None,
             _claim: claim,
         })
@@ -143,26 +155,30 @@ impl Slot {
 
     /// Notes that something is about to run here, and may change anything.
     pub fn hand_over(&mut self) {
-        (self.at, self.published) = (None, None);
+        (self.known, self.published) = (Known::Nothing, None);
     }
 
     /// Makes the files those of `tree`, on top of the commit `head`.
     pub fn reset(&mut self, tree: &Oid, head: &Oid, branch: &str) -> Result<()> {
         self.set_pending(None)?;
         let tree = self.tree.repo.objects.tree_of(tree)?;
-        if self.at.as_ref() != Some(&tree) {
-            let is_unknown = self.at.take().is_none();
+        if self.known != Known::Tree(tree.clone()) {
+            let known = std::mem::take(&mut self.known);
+            let is_unknown = known == Known::Nothing;
             if is_unknown {
                 // A new folder named like a cache is no cache unless git ignores it.
-                let strays = self.unignored(&[])?.untracked;
+                let strays = self.unignored(&[])?;
                 strays.iter().try_for_each(|path| disk::remove(&self.path().join(os_path(path))))?;
             }
-            self.tree.check_out(&tree)?;
+            match known {
+                Known::Tree(from) => self.tree.move_to(&from, &tree)?,
+                _ => self.tree.check_out(&tree)?,
+            }
             self.submodules.check_out(&self.tree, &tree)?;
             if is_unknown {
                 self.sweep()?;
             }
-            self.at = Some(tree.clone());
+            self.known = Known::Tree(tree.clone());
         }
         let wanted = Some((tree, head.clone()));
         if self.published != wanted {
@@ -187,8 +203,8 @@ impl Slot {
         self.memory.residue.get(path).is_some_and(|hash| paths::looks_generated(path) || *hash == self.hash(path))
     }
 
-    /// The changes that git would commit, less fixtures and caches. A path in `wanted` is never taken for either.
-    fn unignored(&self, wanted: &[&str]) -> Result<tree::Scan> {
+    /// The new files that git would commit, less fixtures and caches. A path in `wanted` is never taken for either.
+    fn unignored(&self, wanted: &[&str]) -> Result<Vec<Vec<u8>>> {
         let Memory { made, residue, users, .. } = &self.memory;
         let is_wanted = |path: &str| {
             !users.contains(path)
@@ -202,22 +218,21 @@ impl Slot {
             })
         };
         let cargo = self.path().join("target/CACHEDIR.TAG").exists().then(|| "/target/".to_owned());
-        let mut scan =
-            self.tree.changes(folders.take(500).map(literal).chain(cargo).chain(["__pycache__/".to_owned()]))?;
-        scan.untracked.retain(|path| {
+        let mut found =
+            self.tree.unignored(folders.take(500).map(literal).chain(cargo).chain(["__pycache__/".to_owned()]))?;
+        found.retain(|path| {
             let path = String::from_utf8_lossy(path);
             is_wanted(&path)
                 || !(self.is_fixture(&path) || paths::ancestors(&path).any(|folder| residue.contains_key(folder)))
         });
-        scan.modified.retain(|path| !self.submodules.contains(&String::from_utf8_lossy(path)));
-        Ok(scan)
+        Ok(found)
     }
 
     /// Takes the files as they are, whatever the agent did with git. Paths in `skipped` count as unchanged.
     pub fn capture(&mut self, wanted: &[&str], skipped: &mut dyn FnMut(&str) -> bool) -> Result<Capture> {
         let mut submodules = self.submodules.edited()?;
         let mut scan = loop {
-            let scan = self.unignored(wanted)?;
+            let scan = self.tree.scan(|| self.unignored(wanted))?;
             let nested: Vec<_> = scan.untracked.iter().filter(|path| path.ends_with(b"/")).collect();
             if nested.is_empty() {
                 break scan;
@@ -241,17 +256,27 @@ impl Slot {
         {
             disk::remove(&self.path().join(os_path(&path)))?;
         }
-        let mut paths = [scan.modified, scan.untracked].concat();
-        paths.retain(|path| !skipped(&String::from_utf8_lossy(path)));
+        let mut is_skipped = |path: &mut Vec<u8>| skipped(&String::from_utf8_lossy(path));
+        self.differs_from_index = scan.modified.extract_if(.., &mut is_skipped).count() > 0 || !submodules.is_empty();
+        scan.untracked.retain_mut(|path| !is_skipped(path));
+        let paths = [scan.modified, scan.untracked].concat();
         Ok(Capture { tree: self.tree.absorb(&paths)?, submodules })
     }
 
-    /// The changed tracked files, and every untracked path that is not a fixture. A cache is listed as one folder.
-    fn strays(&self) -> Result<(Vec<Vec<u8>>, Vec<String>)> {
-        let mut scan = self.tree.everything()?;
-        scan.modified.retain(|path| !self.submodules.contains(&String::from_utf8_lossy(path)));
+    /// The tracked files that have been touched, and the strays.
+    fn changes(&self) -> Result<(Vec<Vec<u8>>, Vec<String>)> {
+        let scan = self.tree.scan(|| self.tree.untracked())?;
+        Ok((scan.modified, self.strays_among(scan.untracked)?))
+    }
+
+    /// Every untracked path that is not a fixture. A cache is listed as one folder.
+    fn strays(&self) -> Result<Vec<String>> {
+        self.strays_among(self.tree.untracked()?)
+    }
+
+    fn strays_among(&self, untracked: Vec<Vec<u8>>) -> Result<Vec<String>> {
         let mut strays = Vec::new();
-        for raw in scan.untracked {
+        for raw in untracked {
             let path = String::from_utf8_lossy(&raw).into_owned();
             let is_whole = |inner: &str| paths::is_cache(inner) || self.is_fixture(&format!("{path}{inner}"));
             if str::from_utf8(&raw).is_err() && !self.is_checkout() {
@@ -270,7 +295,7 @@ impl Slot {
             }
         }
         strays.retain(|path| !self.is_fixture(path));
-        Ok((scan.modified, strays))
+        Ok(strays)
     }
 
     /// Clears the strays, keeping caches. `each` may take a file away first.
@@ -286,7 +311,7 @@ impl Slot {
     }
 
     fn sweep(&self) -> Result<()> {
-        self.clear(&self.strays()?.1, |_| Ok(()))
+        self.clear(&self.strays()?, |_| Ok(()))
     }
 
     /// After [`Self::capture`] gave `tree`: moves the ignored files that the attempt made to `aside`.
@@ -294,7 +319,7 @@ impl Slot {
         let is_attempts = |path: &str| {
             !copied.iter().any(|copy| copy == path) && !self.is_residue(path) && !path.contains("__pycache__/")
         };
-        let strays = self.strays()?.1;
+        let strays = self.strays()?;
         self.clear(&strays, |path| {
             if is_attempts(path) { disk::rename(&self.path().join(path), &aside.join(path)) } else { Ok(()) }
         })?;
@@ -302,8 +327,7 @@ impl Slot {
             .iter()
             .filter(|path| self.is_undeclared(path))
             .try_for_each(|path| disk::remove(&self.path().join(path)))?;
-        // Not `tree` itself: files that were skipped may still differ from it, and the next reset has to look.
-        self.at = Some(Oid(format!("about {tree}")));
+        self.known = if self.differs_from_index { Known::NoStrays } else { Known::Tree(tree.clone()) };
         Ok(())
     }
 
@@ -321,12 +345,12 @@ impl Slot {
     pub fn settle(&mut self, tree: &Oid, staged: bool, copied: &[String]) -> Result<Oid> {
         let added = if staged { self.tree.staged_beyond(tree)? } else { Vec::new() };
         let tree = if added.is_empty() { tree.clone() } else { self.tree.absorb(&added)? };
-        let (modified, mut strays) = self.strays()?;
+        let (modified, mut strays) = self.changes()?;
         // A folder such as `build/` may hold source too, unless git ignores it or a tool marks it as its own.
         let is_doubtful =
             |path: &mut String| paths::is_build_folder(path) && !self.path().join(&path).join("CACHEDIR.TAG").exists();
         if strays.extract_if(.., is_doubtful).count() > 0 {
-            strays.extend(self.unignored(&[])?.untracked.iter().map(|path| String::from_utf8_lossy(path).into_owned()));
+            strays.extend(self.unignored(&[])?.iter().map(|path| String::from_utf8_lossy(path).into_owned()));
         }
         // Reports with a time in their names would fill the memory.
         let is_kept = |path: &&String| {
@@ -344,7 +368,7 @@ impl Slot {
         self.clear(&strays, |_| Ok(()))?;
         self.store()?;
         let tree = if modified.is_empty() { tree } else { self.tree.absorb(&modified)? };
-        self.at = self.submodules.edited()?.is_empty().then(|| tree.clone());
+        self.known = if self.submodules.edited()?.is_empty() { Known::Tree(tree.clone()) } else { Known::Nothing };
         Ok(tree)
     }
 

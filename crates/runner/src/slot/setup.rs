@@ -27,7 +27,7 @@ impl Slot {
             self.path().join(path).join("pyvenv.cfg").exists() || self.stamp(path) != **stamp
         };
         let mut stale: Vec<_> = self.memory.made.iter().filter(is_stale).map(|(path, _)| path.clone()).collect();
-        stale.extend(self.strays()?.1.into_iter().filter(|path| paths::holds_packages(path)));
+        stale.extend(self.strays()?.into_iter().filter(|path| paths::holds_packages(path)));
         for path in stale {
             if self.tree.repo.blob(tree, &path)?.is_none() {
                 disk::remove(&self.path().join(path.trim_end_matches("/.")))?;
@@ -39,7 +39,7 @@ impl Slot {
 
     /// Keeps what set-up made. Gives the tree with its changes to tracked files.
     pub fn end_setup(&mut self, tree: &Oid, succeeded: Option<&str>, copied: &[String]) -> Result<Oid> {
-        let (modified, strays) = self.strays()?;
+        let (modified, strays) = self.changes()?;
         let is_made = |path: &String| {
             !copied.contains(path) && (!path.ends_with("/.") || disk::names(&self.path().join(path)).is_empty())
         };

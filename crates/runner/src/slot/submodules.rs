@@ -15,10 +15,6 @@ pub struct Submodules {
 }
 
 impl Submodules {
-    pub fn contains(&self, path: &str) -> bool {
-        self.present.contains_key(path) || self.missing.iter().any(|missing| missing == path)
-    }
-
     pub fn check_out(&mut self, parent: &WorkTree, tree: &Oid) -> Result<()> {
         let declared = parent.repo.objects.text(&format!("{tree}:.gitmodules"))?;
         let paths = declared.lines().filter_map(|line| line.split_once('=').filter(|(key, _)| key.trim() == "path"));
@@ -40,8 +36,7 @@ impl Submodules {
                     nested.check_out(&inner, &entry.oid)?;
                     if !inner.is_checkout() {
                         inner
-                            .changes(std::iter::empty())?
-                            .untracked
+                            .unignored([])?
                             .iter()
                             .try_for_each(|stray| disk::remove(&inner.path.join(super::os_path(stray))))?;
                         inner.publish(&entry.oid, "pinned")?;
@@ -57,8 +52,10 @@ impl Submodules {
     pub fn edited(&self) -> Result<Vec<String>> {
         let mut edited = Vec::new();
         for (path, (inner, nested)) in &self.present {
-            let scan = inner.path.is_dir().then(|| inner.changes(std::iter::empty())).transpose()?;
-            if scan.is_none_or(|scan| !scan.modified.is_empty() || !scan.untracked.is_empty())
+            let scan = inner.path.is_dir().then(|| inner.scan(|| inner.unignored([]))).transpose()?;
+            // Touching a file is no edit.
+            let is_changed = |paths: &[Vec<u8>]| !paths.is_empty() && inner.differs();
+            if scan.is_none_or(|scan| is_changed(&scan.modified) || !scan.untracked.is_empty())
                 || !nested.edited()?.is_empty()
             {
                 edited.push(path.clone());

@@ -81,29 +81,38 @@ impl WorkTree {
         self.git().args(["read-tree", "-u", "--reset"]).arg(tree).run().map(drop)
     }
 
-    fn scan(&self, options: &[String]) -> Result<Scan> {
-        let mut scan = Scan::default();
-        for field in
-            git::fields(&self.git().args(["ls-files", "-z", "-t", "--modified", "--others"]).args(options).run()?)
-        {
-            if field[0] == b'?' { &mut scan.untracked } else { &mut scan.modified }.push(field[2..].to_vec());
-        }
-        Ok(scan)
+    /// Makes the tracked files those of `tree`, given that they are as the index has them. This spares a look at each.
+    pub fn move_to(&self, from: &Oid, tree: &Oid) -> Result<()> {
+        self.git().args(["read-tree", "-u", "-m"]).args([from, tree]).run().map(drop).or_else(|_| self.check_out(tree))
     }
 
-    /// What git would commit, but for what matches `excluded`. The only folders listed are repositories.
-    pub fn changes(&self, excluded: impl Iterator<Item = String>) -> Result<Scan> {
-        self.scan(
-            &excluded
-                .map(|pattern| format!("--exclude={pattern}"))
-                .chain(["--exclude-standard".to_owned()])
-                .collect::<Vec<_>>(),
-        )
+    fn list(&self, words: &[&str], more: &[String]) -> Result<Vec<Vec<u8>>> {
+        Ok(git::fields(&self.git().args(words).args(more).run()?).map(<[u8]>::to_vec).collect())
+    }
+
+    /// Adds the tracked files that have been touched to a list of untracked ones, which is made meanwhile.
+    pub fn scan(&self, untracked: impl FnOnce() -> Result<Vec<Vec<u8>>>) -> Result<Scan> {
+        std::thread::scope(|scope| {
+            let modified =
+                scope.spawn(|| self.list(&["diff-files", "-z", "--name-only", "--ignore-submodules=all"], &[]));
+            Ok(Scan { untracked: untracked()?, modified: modified.join().expect("git does not panic")? })
+        })
+    }
+
+    /// The new files that git would commit, but for what matches `excluded`. The only folders listed are repositories.
+    pub fn unignored(&self, excluded: impl IntoIterator<Item = String>) -> Result<Vec<Vec<u8>>> {
+        let excluded: Vec<_> = excluded.into_iter().map(|pattern| format!("--exclude={pattern}")).collect();
+        self.list(&["ls-files", "-z", "--others", "--exclude-standard"], &excluded)
+    }
+
+    /// Whether any tracked file has other content than the index.
+    pub fn differs(&self) -> bool {
+        self.list(&["ls-files", "-z", "--modified"], &[]).map_or(true, |paths| !paths.is_empty())
     }
 
     /// Ignored files too, with a folder that holds nothing tracked listed as one.
-    pub fn everything(&self) -> Result<Scan> {
-        self.scan(&["--directory".to_owned()])
+    pub fn untracked(&self) -> Result<Vec<Vec<u8>>> {
+        self.list(&["ls-files", "-z", "--others", "--directory"], &[])
     }
 
     /// Takes these paths as they now are into the index, and gives its tree.

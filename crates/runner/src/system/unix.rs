@@ -32,6 +32,16 @@ pub fn link_folder(folder: &Path, link: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(folder, link)
 }
 
+/// glibc would keep a heap for each of the many short-lived threads, at its largest.
+#[allow(unsafe_code)]
+pub fn share_heap() {
+    // SAFETY: the call only sets a parameter of the allocator, under its lock.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
+}
+
 pub fn leave_terminal() {
     rustix::process::setsid().ok();
 }

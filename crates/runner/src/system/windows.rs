@@ -35,6 +35,8 @@ pub fn link_folder(folder: &Path, link: &Path) -> io::Result<()> {
     std::os::windows::fs::symlink_dir(folder, link)
 }
 
+pub fn share_heap() {}
+
 /// [`hide`] has done this already.
 pub fn leave_terminal() {}
 
