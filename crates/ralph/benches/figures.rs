@@ -36,14 +36,18 @@ mod groups {
         start.elapsed().as_secs_f64()
     }
 
-    /// The median of eleven, in milliseconds.
+    /// In milliseconds.
+    fn median(seconds: impl Iterator<Item = f64>) -> f64 {
+        let mut times: Vec<_> = seconds.collect();
+        times.sort_by(f64::total_cmp);
+        times[times.len() / 2] * 1000.0
+    }
+
     fn milliseconds(world: &World, line: &str) -> f64 {
         let run = || {
             assert!(world.command(env!("CARGO_BIN_EXE_ralph")).args(line.split(' ')).output().unwrap().status.success())
         };
-        let mut times: Vec<_> = (0..if line.contains("html") { 1 } else { 11 }).map(|_| seconds(run)).collect();
-        times.sort_by(f64::total_cmp);
-        times[times.len() / 2] * 1000.0
+        median((0..11).map(|_| seconds(run)))
     }
 
     pub fn overhead() {
@@ -72,9 +76,11 @@ mod groups {
         }
     }
 
-    pub fn long_run() {
-        let world = World::with_tasks(1000);
-        world.agent("build; echo \"<notes>$(yes \"A lesson of $T.\" | head -c 300)</notes>\"; claim");
+    /// Runs 1,000 tasks whose agent does `work` and leaves notes.
+    fn thousand_tasks(name: &str, work: &str) -> World {
+        let world =
+            World::with(&[("prd.json", &prd((1..=1000).map(|number| story_with(number, "gates", json!(["true"])))))]);
+        world.agent(&format!("{work}; echo \"<notes>$(yes \"A lesson of $T.\" | head -c 300)</notes>\"; claim"));
         world.configure(json!({"commands": {"test": "true"}}));
         let (mut run, mut peak) = (world.spawn_run("--json"), None);
         while run.0.try_wait().unwrap().is_none() {
@@ -92,13 +98,21 @@ mod groups {
             .filter(|event| event["type"] == "landed");
         let times: Vec<jiff::Timestamp> =
             landings.map(|event| event["at"].as_str().unwrap().parse().unwrap()).collect();
-        let [early, late] = [1, 979].map(|from| times[from].duration_until(times[from + 20]).as_secs_f64() * 50.0);
-        println!("task 10: {early:.0} ms; task 1,000: {late:.0} ms, {:.2}x", late / early);
+        let [early, late] = [0, 979].map(|from| {
+            median(times[from..=from + 20].windows(2).map(|pair| pair[0].duration_until(pair[1]).as_secs_f64()))
+        });
+        println!("{name}: task 10 takes {early:.0} ms, and task 1,000 {late:.0} ms, {:.2}x", late / early);
+        peak.into_iter().for_each(|peak| println!("the main process's peak: {:.1} MB", peak / 1024.0));
+        world
+    }
+
+    pub fn long_run() {
+        thousand_tasks("each task changes one file", "echo $T > README.md");
+        let world = thousand_tasks("each task adds two files", "build");
         println!(
             "the largest prompt: {} bytes",
             [1, 500, 999].map(|call| world.prompt(call).len()).iter().max().unwrap()
         );
-        peak.into_iter().for_each(|peak| println!("the main process's peak: {:.1} MB", peak / 1024.0));
         for line in [
             "status",
             "status --json",

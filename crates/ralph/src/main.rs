@@ -15,6 +15,7 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     ralph_runner::process::keeper::take_over().unwrap_or_else(|| {
+        ralph_runner::system::share_heap();
         ExitCode::from(cli::Cli::read().run().unwrap_or_else(|error| {
             errors::show(&error);
             2

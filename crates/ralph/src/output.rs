@@ -82,6 +82,16 @@ pub fn quote(text: &str) -> String {
     text.lines().map(|line| format!("    {} {}", dim("│"), text::head(line, 400))).collect::<Vec<_>>().join("\n")
 }
 
+/// At most `columns` of a line, with an ellipsis if it is cut.
+pub fn fit(line: &str, columns: usize) -> String {
+    let width = |text: &str| ratatui::text::Span::raw(text).width();
+    if width(line) <= columns {
+        return line.to_owned();
+    }
+    let ends = line.char_indices().map(|(at, _)| at).take_while(|&at| width(&line[..at]) < columns);
+    format!("{}…", &line[..ends.last().unwrap_or(0)])
+}
+
 pub fn is_interactive() -> bool {
     std::io::stdin().is_terminal() && std::io::stdout().is_terminal()
 }

@@ -95,7 +95,6 @@ impl Session {
         // What was sent to an earlier invocation is not meant for this one.
         disk::remove(&site.run.inbox())?;
         let ((sender, receiver), awake) = (mpsc::channel(), Cancel::default());
-        system::share_heap();
         listen(Some(sender.clone()));
         if let Some(command) = system::keep_awake() {
             let (process, awake) = (Process::new(command, &site.repo.root, None), awake.clone());

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use ralph_core::guard::Secrets;
-use ralph_core::plan::{Plan, Task};
+use ralph_core::plan::{Plan, REPAIR, Task};
 use ralph_core::run::{Ending, Oid, Start, State, TaskState};
 use ralph_core::text;
 use serde::Serialize;
@@ -127,11 +127,16 @@ impl Sight {
     pub fn of_run(project: &Project, run: RunFolder, start: &Start) -> Result<Self> {
         let path = project.root.join(&start.plan);
         let (was_live, mut sight) = (run.is_live(), Self::unread(project, &path, run.clone(), start));
-        // The journal may be long, and git is slow to start.
-        sight.state = std::thread::scope(|scope| {
-            scope.spawn(|| project.repo.as_ref().map(|repo| repo.head_commit()));
-            run.state()
-        })?;
+        // While the journal is read, git starts, and the user's copy is read in the hope that it is current.
+        let (state, users) = std::thread::scope(|scope| {
+            let users = scope.spawn(|| {
+                project.repo.as_ref().map(|repo| repo.head_commit());
+                Plan::parse(&start.plan, &disk::read_input(&path).ok()??).ok()
+            });
+            (run.state(), users.join().ok().flatten())
+        });
+        sight.state = state?;
+        sight.state.plan = Arc::new(users.unwrap_or_default());
         sight.live = sight.state.ending.is_none() && (was_live || run.is_live());
         sight.refresh()?;
         Ok(sight)
@@ -179,7 +184,10 @@ impl Sight {
         let parse = |bytes: Option<Vec<u8>>| {
             let bytes =
                 bytes.ok_or_else(|| Error::refused(format!("there is no plan at {}", file.name), "name another"))?;
-            Plan::parse(&file.name, &bytes).map_err(|faults| Error::input(&file.name, &bytes, faults))
+            if !bytes.is_empty() && bytes == self.state.plan.bytes() && self.state.plan.task(REPAIR).is_none() {
+                return Ok(self.state.plan.clone());
+            }
+            Plan::parse(&file.name, &bytes).map(Arc::new).map_err(|faults| Error::input(&file.name, &bytes, faults))
         };
         let plan = match self.read(&file).and_then(parse) {
             // A live run keeps its last good reading too.
@@ -187,7 +195,7 @@ impl Sight {
             plan => plan?,
         };
         self.target = Target::at(&self.project, &file.path, Some(&plan));
-        self.state.set_plan(Arc::new(plan));
+        self.state.set_plan(plan);
         Ok(())
     }
 

@@ -69,7 +69,8 @@ impl Plan {
         if self.dialect == Dialect::Phases && !changed.is_empty() {
             splices.extend(self.progress_lines(mark_of));
         }
-        let edited = Plan::parse(&self.path, &self.encoding.encode(&text::splice(&self.text, splices))).ok();
+        let bytes = self.encoding.encode(&text::splice(&self.text, splices));
+        let edited = Plan::parse(&self.path, &bytes).ok();
         let as_intended = |edited: &Plan| {
             let same = |(old, new): (&Task, &Task)| {
                 old.key() == new.key() && old.gates == new.gates && new.mark == mark_of(old)

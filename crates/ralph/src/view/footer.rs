@@ -27,7 +27,7 @@ impl Footer {
     pub fn update(&mut self, state: &State) {
         let now = Timestamp::now();
         let width = ratatui::crossterm::terminal::size().map_or(80, |(columns, _)| usize::from(columns)).max(20);
-        let cut = |line: String| line.chars().take(width - 1).collect::<String>();
+        let cut = |line: String| output::fit(&line, width - 1);
         let waiting = narration::holdup(state, now).map(|why| yellow(cut(why)));
         let jobs = state.jobs.values().take(SLOTS_SHOWN).map(|job| dim(cut(format!("  {}", narration::job(job, now)))));
         let above: String = jobs.chain(waiting).map(|line| line + "\n").collect();

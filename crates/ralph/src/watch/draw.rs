@@ -53,20 +53,20 @@ fn line(text: &str) -> Line<'static> {
     output::spans(&text::printable(text).replace('\n', " ")).map(span).collect()
 }
 
-/// Breaks a line into rows of at most `width` columns, at spaces where it can.
-fn wrap(line: Line<'static>, width: usize) -> Vec<Line<'static>> {
+/// Breaks a line into rows of at most `width` columns, at spaces where it can. All but the first are indented.
+fn wrap(line: Line<'static>, width: usize, indent: usize) -> Vec<Line<'static>> {
     let (mut rows, mut row, mut used) = (Vec::new(), Line::default(), 0);
     for span in &line.spans {
         for word in span.content.split_inclusive(' ') {
             let whole = Span::raw(word.trim_end()).width();
             for (at, letter) in word.char_indices() {
                 let piece = Span::styled(letter.to_string(), span.style);
-                if used > 0
+                if used > indent
                     && letter != ' '
                     && (used + piece.width() > width || at == 0 && whole <= width && used + whole > width)
                 {
-                    rows.push(std::mem::take(&mut row));
-                    used = 0;
+                    rows.push(std::mem::replace(&mut row, Line::raw(" ".repeat(indent))));
+                    used = indent;
                 }
                 used += piece.width();
                 row.push_span(piece);
@@ -149,7 +149,7 @@ fn header(frame: &mut Frame, area: Rect, board: &Board) {
     let bar = [
         green("━".repeat(done)),
         red("━".repeat(blocked)),
-        cyan("━".repeat(running)),
+        cyan("╍".repeat(running)),
         dim("─".repeat(width.saturating_sub(done + running + blocked))),
     ];
     frame.render_widget(line(&(bar.concat() + &figures)), second);
@@ -158,7 +158,7 @@ fn header(frame: &mut Frame, area: Rect, board: &Board) {
 fn tasks(frame: &mut Frame, area: Rect, board: &mut Board) {
     let (sight, state, plan) = (&board.sight, &board.sight.state, &board.sight.state.plan);
     let (width, height) =
-        (usize::from(area.width).saturating_sub(4), usize::from(area.height).saturating_sub(2).max(1));
+        (usize::from(area.width).saturating_sub(6), usize::from(area.height).saturating_sub(2).max(1));
     let row = |task: &Task| {
         let waits_for = task
             .depends_on
@@ -173,17 +173,16 @@ fn tasks(frame: &mut Frame, area: Rect, board: &mut Board) {
             .map(|cost| format!(" {}", Dollars(cost)));
         let aside = waits_for.map(|need| format!(" ← {}", text::head(&need.id, 10))).or(cost).unwrap_or_default();
         let (label, room) = (task.label(), width.saturating_sub(2 + aside.chars().count()));
-        let label = if label.chars().count() > room {
-            label.chars().take(room.saturating_sub(1)).chain(['…']).collect()
-        } else {
-            label
-        };
-        line(&format!("{} {label:room$}{}", status::mark(sight.task_state(task)), dim(aside)))
+        let label = output::fit(&label, room);
+        let gap = " ".repeat(room.saturating_sub(Span::raw(&label).width()));
+        line(&format!("{} {label}{gap}{}", status::mark(sight.task_state(task)), dim(aside)))
     };
     // Only the rows in view are made, with the selection kept near the middle.
     let selected = board.list.selected().unwrap_or(0);
     let first = selected.saturating_sub(height / 2).min(plan.tasks.len().saturating_sub(height));
-    let list = List::new(plan.tasks.iter().skip(first).take(height).map(row)).highlight_style(Style::new().reversed());
+    let list = List::new(plan.tasks.iter().skip(first).take(height).map(row))
+        .highlight_style(Style::new().bold())
+        .highlight_symbol("❯ ");
     let title = if plan.tasks.len() > height {
         format!("Tasks {}", dim(format!("{}/{}", selected + 1, plan.tasks.len())))
     } else {
@@ -208,8 +207,8 @@ fn detail(frame: &mut Frame, area: Rect, board: &mut Board) {
         usize::from(area.height).saturating_sub(2),
         board.starts_at_end(),
     );
-    let wanted = board.scroll + height;
-    let rows_of = |text: &str| wrap(line(&text::head(text, 2000)), width);
+    let (wanted, indent) = (board.scroll + height, if TABS[board.tab] == "Events" { (width / 4).min(11) } else { 0 });
+    let rows_of = |text: &str| wrap(line(&text::head(text, 2000)), width, indent);
     let lines = board.detail().lines();
     let mut rows: Vec<_> = if from_end {
         lines.rev().flat_map(|text| rows_of(text).into_iter().rev()).take(wanted).collect()

@@ -103,6 +103,8 @@ pub struct Objects {
     writers: [Service; 3],
     refs: Service,
     patches: Service,
+    /// It is the progress file, which grows with the run and is read several times for each task.
+    last_blob: Mutex<(Oid, Vec<u8>)>,
 }
 
 impl Objects {
@@ -114,6 +116,7 @@ impl Objects {
             writers: Default::default(),
             refs: Service::default(),
             patches: Service::default(),
+            last_blob: Mutex::default(),
         }
     }
 
@@ -147,6 +150,12 @@ impl Objects {
 
     /// The id of what `name` names, and its content if that is at most `limit` bytes.
     fn fetch(&self, name: &str, limit: usize) -> Result<Option<(Oid, Vec<u8>)>> {
+        if let (blob, bytes) = &*self.last_blob.lock().unwrap_or_else(PoisonError::into_inner)
+            && blob.0 == name
+            && !name.is_empty()
+        {
+            return Ok(Some((blob.clone(), if bytes.len() <= limit { bytes.clone() } else { Vec::new() })));
+        }
         if name.contains('\n') {
             return Ok(None);
         }
@@ -214,7 +223,9 @@ impl Objects {
     }
 
     pub fn write_blob(&self, bytes: &[u8]) -> Result<Oid> {
-        self.write(0, bytes)
+        let blob = self.write(0, bytes)?;
+        *self.last_blob.lock().unwrap_or_else(PoisonError::into_inner) = (blob.clone(), bytes.to_vec());
+        Ok(blob)
     }
 
     /// A commit for ralph's own use, which never goes on a branch.

@@ -137,7 +137,8 @@ impl WorkTree {
                 self.git().arg("update-index").args(options).arg("--").args(batch).run()?;
             }
         }
-        self.git().arg("write-tree").oid()
+        // Looking up every file's object would take longer than the rest, and all were read or written here.
+        self.git().args(["write-tree", "--missing-ok"]).oid()
     }
 
     /// Whether there is something at `path` that git can store, with no link on the way to it.

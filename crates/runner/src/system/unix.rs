@@ -32,13 +32,14 @@ pub fn link_folder(folder: &Path, link: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(folder, link)
 }
 
-/// glibc would keep a heap for each of the many short-lived threads, at its largest.
+/// glibc would keep a heap for each of a run's many short-lived threads, and large buffers in each. To be called before any starts.
 #[allow(unsafe_code)]
 pub fn share_heap() {
-    // SAFETY: the call only sets a parameter of the allocator, under its lock.
+    // SAFETY: the calls only set parameters of the allocator, under its lock.
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     unsafe {
         libc::mallopt(libc::M_ARENA_MAX, 1);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10);
     }
 }
 
