@@ -96,6 +96,19 @@ impl<'de, A: MapAccess<'de>> VariantAccess<'de> for Rest<'de, A> {
 mod tests {
     use super::*;
 
+    /// The file is the demo's journal as format 1 was written. It is never to be made again.
+    #[test]
+    fn a_journal_of_format_1_opens_whole() {
+        let mut state = crate::run::State::default();
+        for entry in include_str!("format-1.jsonl").lines().map(|line| serde_json::from_str::<Entry>(line).unwrap()) {
+            state.apply(entry.at, &entry.event);
+        }
+        assert_eq!(
+            (state.has_completed(), state.calls, state.tallies["US-002"].attempts, state.start.base.as_deref()),
+            (true, 5, 2, Some("main"))
+        );
+    }
+
     #[test]
     fn each_shape_of_event_reads_back() {
         let shapes = [

@@ -6,7 +6,8 @@
 
 use jiff::Timestamp;
 
-use super::state::{Adversary, Job, JobKind, Record, State};
+use super::record::{Adversary, Job, JobKind, Record};
+use super::state::State;
 use super::{CheckOutcome, Event, Oid, Proposal, Red, Setback, Stage};
 use crate::agent::Role;
 use crate::message::Verdict;

@@ -6,7 +6,8 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 
 use super::queue::Step;
-use super::state::{ADVERSARY_SLOTS, Adversary, JobKind, RACES, Record, State};
+use super::record::{Adversary, JobKind, Record};
+use super::state::{ADVERSARY_SLOTS, RACES, State};
 use super::{Ending, Event, Oid, Setback, Stage};
 use crate::agent::Role;
 use crate::paths;
