@@ -72,7 +72,7 @@ impl fmt::Display for Ending {
             Self::Undelivered { why } => write!(f, "every task is done, but {why}"),
             Self::Cap => f.write_str("the cap on iterations was reached"),
             Self::Budget { flag } => write!(f, "the budget of {flag} is used up"),
-            Self::Blocked => f.write_str("what is left is blocked or skipped, or waits for a task that is"),
+            Self::Blocked => f.write_str("the tasks that are left are blocked or skipped, or depend on such tasks"),
             Self::ThreeBlocked => f.write_str("three tasks in a row were blocked"),
             Self::BaseRed { gate } => write!(
                 f,
