@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use serde_json::json;
-
 use crate::world::{World, prd, story, wait_for};
 
 /// Kills ralph as it starts its `nth` git command, which then runs to its end. False if there are fewer.
@@ -120,7 +118,7 @@ fn soak(tasks: usize) -> Vec<(usize, usize)> {
     ];
     let cases: String = (1..=tasks).map(|task| format!("T{task}) {} ;;\n", chance.choice(faults).unwrap())).collect();
     world
-        .configure(json!({}))
+        .configure(serde_json::json!({}))
         .agent(&format!("if once; then case $T in\n{cases}esac; fi; build; echo \"<notes>Of $T</notes>\"; claim"));
     let (mut run, mut samples) = (world.spawn_run("-j 4"), Vec::new());
     let proc = std::path::PathBuf::from(format!("/proc/{}", run.0.id()));

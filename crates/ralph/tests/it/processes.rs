@@ -1,7 +1,6 @@
 //! Nothing runs away.
 
 use rustix::process::{Pid, Signal, kill_process};
-use serde_json::json;
 
 use crate::world::{World, wait_for};
 
@@ -25,7 +24,11 @@ fn a_daemon_of_an_agent_or_a_gate_does_not_outlive_it() {
         World::with_tasks(1),
         "setsid sh -c 'echo $$ >> \"$SEEN/pids\"; touch \"$SEEN/up$0\"; exec sleep 100' $$ & until [ -e \"$SEEN/up$$\" ]; do sleep 0.01; done",
     );
-    world.configure(json!({"commands": {"test": daemon}})).agent(&format!("{daemon}; build; claim")).run("").exits(0);
+    world
+        .configure(serde_json::json!({"commands": {"test": daemon}}))
+        .agent(&format!("{daemon}; build; claim"))
+        .run("")
+        .exits(0);
     assert!(world.read(world.seen.join("pids")).lines().count() == 3 && !world.has_survivors());
 }
 
