@@ -198,6 +198,8 @@ pub struct Settings {
     pub push: Option<bool>,
     /// Merge into the base when every task is done.
     pub merge: Option<bool>,
+    /// The message of that merge. Default: git's.
+    pub merge_message: Option<String>,
     /// The number of slots. Default: 1.
     pub jobs: Option<NonZeroU32>,
     /// Choose the number of slots from the plan, up to 4.

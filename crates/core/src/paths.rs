@@ -77,7 +77,7 @@ pub fn is_build_folder(folder: &str) -> bool {
 
 /// Whether a folder holds packages that set-up installs, rather than a tool's cache.
 pub fn holds_packages(folder: &str) -> bool {
-    folder.ends_with('/') && ["node_modules", ".venv", "venv", "bower_components"].contains(&name(folder))
+    folder.ends_with('/') && ["node_modules", ".venv", "venv", "bower_components", "vendor"].contains(&name(folder))
 }
 
 pub fn is_lock_file(path: &str) -> bool {

@@ -299,6 +299,23 @@ pub fn is_setup_input(path: &str) -> bool {
     SETUP_INPUTS.contains(&name) || is_requirements(name) || name == "pnpm-workspace.yaml"
 }
 
+/// Whether a file of this name makes its folder a project, which builds into folders beside it.
+pub fn is_manifest(name: &str) -> bool {
+    let others = [
+        "Cargo.toml",
+        "go.mod",
+        "pom.xml",
+        "Makefile",
+        "CMakeLists.txt",
+        "mix.exs",
+        "composer.json",
+        "pubspec.yaml",
+        "Package.swift",
+        "Podfile",
+    ];
+    is_setup_input(name) || others.contains(&name) || name.starts_with("build.gradle") || name.ends_with("proj")
+}
+
 /// The lists of packages for testing in a table of a `pyproject.toml`.
 fn test_lists(project: &str, table: &str) -> Vec<&'static str> {
     let lines = project

@@ -257,7 +257,7 @@ impl Engine {
         let draft = Draft {
             tree: merged.tree,
             parents: vec![from.clone(), tip],
-            message: format!("Merge branch '{branch}'\n"),
+            message: site.config.settings.merge_message.clone().unwrap_or(format!("Merge branch '{branch}'")) + "\n",
             gates,
         };
         Ok(self.session.prove(draft, Stage::Merge).map(|commit| Some(Merge { base, from, commit })))

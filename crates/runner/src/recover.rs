@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ralph_core::run::{Event, Oid};
+use ralph_core::run::Event;
 use ralph_core::text;
 
 use crate::checkout::{hand_back, take_back};
@@ -12,22 +12,23 @@ use crate::job;
 use crate::journal::RunFolder;
 use crate::ledger::Ledger;
 use crate::session::Hold;
-use crate::slot::{Pool, Slot};
+use crate::slot::{Capture, Pool, Slot};
 
 /// Saves the work of the attempt that was interrupted in `slot`, as the start of the next.
 pub fn slot(repo: &Repo, ledger: &mut Ledger, slot: &mut Slot, run: &RunFolder) -> Result<()> {
-    let files = slot.capture(&[], &mut |path| ralph_core::guard::dependency_folder(path).is_some())?.tree;
+    let base = slot.pending().map(|pending| pending.base.clone()).unwrap_or_default();
+    let files = slot.capture(&[], &mut |path| repo.untracked_dependencies(&base, path).is_some())?;
     keep(repo, ledger, slot, run, &files)?;
     slot.set_pending(None)
 }
 
-fn keep(repo: &Repo, ledger: &mut Ledger, slot: &mut Slot, run: &RunFolder, files: &Oid) -> Result<()> {
+fn keep(repo: &Repo, ledger: &mut Ledger, slot: &mut Slot, run: &RunFolder, files: &Capture) -> Result<()> {
     let Some(pending) = slot.pending().cloned() else { return Ok(()) };
-    let deltas = repo.objects.diff(&pending.base, files)?;
+    let deltas = repo.objects.diff(&pending.base, &files.tree)?;
     let not_work = deltas.iter().filter(|delta| {
         pending.copied.contains(&delta.path) || delta.old.iter().chain(&delta.new).any(TreeEntry::is_submodule)
     });
-    let tree = repo.objects.undo(files, not_work)?;
+    let tree = repo.objects.undo(&files.tree, not_work)?;
     if tree != repo.objects.tree_of(&pending.base)? {
         let work = job::save(&repo.objects, &format!("{}-interrupted", pending.reference), &tree, &pending.base)?;
         if ledger.state.records.get(&pending.task).is_some_and(|record| record.candidate.is_none()) {
@@ -72,15 +73,16 @@ pub fn checkout(repo: &Arc<Repo>) -> Result<Option<String>> {
         .for_each(|tip| ledger.record(Event::BranchMoved { tip }));
     // The user may have worked there since, and nothing tells their files from the agent's.
     let (files, name) =
-        (checkout.capture(&[], &mut |_| false)?.tree, format!("left-{}", jiff::Timestamp::now().as_millisecond()));
+        (checkout.capture(&[], &mut |_| false)?, format!("left-{}", jiff::Timestamp::now().as_millisecond()));
     let (left, aside) = (format!("refs/ralph/{name}"), repo.git_dir.join("ralph/aside").join(&name));
-    job::save(&repo.objects, &left, &files, &ledger.state.tip)?;
+    job::save(&repo.objects, &left, &files.tree, &ledger.state.tip)?;
     keep(repo, &mut ledger, &mut checkout, &run, &files)?;
-    checkout.restore_users_files(&aside)?;
+    checkout.restore_users_files(&aside.join("earlier"))?;
     checkout.set_aside(&files, &aside, &[])?;
     checkout.hand_over();
     hand_back(repo, &mut ledger, &mut checkout, &hold.git)?;
-    let ignored = if aside.exists() { format!(", and new ignored ones in {}", aside.display()) } else { String::new() };
+    let ignored =
+        if aside.exists() { format!(", or if git does not track them, in {}", aside.display()) } else { String::new() };
     Ok(Some(format!(
         "the checkout is back from a run that was killed in it; the files that it held are in {left}{ignored}"
     )))

@@ -196,9 +196,7 @@ impl Site {
 
     /// The dependency folder that `path` lies in, unless it may be committed.
     pub fn unwanted_folder<'p>(&self, base: &Oid, path: &'p str) -> Option<&'p str> {
-        guard::dependency_folder(path).filter(|folder| {
-            !self.allowed.matches(path) && self.repo.blob(base, folder).is_ok_and(|tracked| tracked.is_none())
-        })
+        self.repo.untracked_dependencies(base, path).filter(|_| !self.allowed.matches(path))
     }
 
     pub fn mask(&self, text: &str) -> String {

@@ -79,7 +79,7 @@ impl Setback {
         }
         if let Some(red) = self.red().filter(|red| !red.set_aside.is_empty()) {
             text += &format!(
-                "\n\nThe gates did not see these files, because git ignores them and so they are not in the commit: {}. \
+                "\n\nThe gates did not see these files, because git ignores them or a gate makes them, and so they are not in the commit: {}. \
                  If the project needs them, change `.gitignore` or move them.",
                 head(&list(&red.set_aside), 600)
             );

@@ -65,7 +65,7 @@ impl Demo {
             "{}\nIt calls no model and costs nothing. The gates, the commits and the loop are real.\nWatch it claim the second task falsely.\n",
             bold("The agent in this demo is scripted.")
         );
-        let code = super::run::request(&Project::open(&folder)?, &RunFlags::default().request(Source::Plan(None)))?;
+        let code = super::run::step(&Project::open(&folder)?, &RunFlags::default().request(Source::Plan(None)))?;
         say!("\nThe project is in {}; try `git log` or `ralph report` there.\n", folder.display());
         say!(
             "{} install Claude Code or Codex and log in. Then, in your own project:",

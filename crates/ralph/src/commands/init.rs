@@ -8,15 +8,10 @@ use crate::output;
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
 enum Starter {
-    /// prd.json
     Json,
-    /// PRD.md
     Stories,
-    /// IMPLEMENTATION_PLAN.md
     Checklist,
-    /// tasks.yaml
     Yaml,
-    /// ralph/projects/first/plan.md
     Phases,
 }
 

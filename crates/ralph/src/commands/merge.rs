@@ -11,6 +11,9 @@ use crate::view::summary;
 pub struct Merge {
     #[command(flatten)]
     which: WhichPlan,
+    /// The message of the merge commit
+    #[arg(short, long, value_name = "TEXT")]
+    message: Option<String>,
     /// Let gates and hooks write anywhere
     #[arg(long)]
     no_sandbox: bool,
@@ -20,7 +23,12 @@ pub struct Merge {
 
 impl Merge {
     pub fn run(self, project: Project) -> Result<u8> {
-        merge(&project, self.which.plan.as_deref(), self.gates.over(Settings::default()), self.no_sandbox)
+        merge(
+            &project,
+            self.which.plan.as_deref(),
+            self.gates.over(Settings { merge_message: self.message, ..Settings::default() }),
+            self.no_sandbox,
+        )
     }
 }
 

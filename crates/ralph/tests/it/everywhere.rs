@@ -51,6 +51,21 @@ fn validate_gives_every_fault_with_its_line() {
 }
 
 #[test]
+fn the_manuals_examples_are_valid() {
+    let example = |page: &str, language: &str| {
+        let page =
+            std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs").join(page)).unwrap();
+        page.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap().to_owned()
+    };
+    for (config, dialect) in [("config.md", "json"), ("agents.md", "markdown"), ("watching.md", "json")] {
+        let world = World::empty();
+        world.write(".ralph/config.yaml", &example(config, "yaml"));
+        world.write("plan", &example("plans.md", dialect));
+        assert!(!world.ralph("validate plan").exits(0).says("2 tasks").stderr.contains("config.yaml:"));
+    }
+}
+
+#[test]
 fn every_starter_plan_is_valid() {
     for dialect in ["json", "stories", "checklist", "yaml", "phases"] {
         let world = World::empty();
@@ -96,7 +111,7 @@ fn the_generated_docs_are_current() {
             .map(|part| part.lines().filter(is_new).map(str::trim_end).collect::<Vec<_>>().join("\n"));
         let shared: Vec<_> = ["--max-iterations", "--skip-tests", "--agent-cmd"]
             .into_iter()
-            .zip(["loop", "gate", "agent"])
+            .zip(["those under Loop", "the gates under Proof", "those under Agent and Limits"])
             .filter(|(flag, _)| command != "run" && text.contains(flag))
             .map(|(_, kind)| kind)
             .collect();
@@ -105,7 +120,7 @@ fn the_generated_docs_are_current() {
             parts.filter(|part| !part.ends_with(':')).collect::<Vec<_>>().join("\n\n")
         );
         if !shared.is_empty() {
-            reference += &format!("\nIt also takes these options of `run`: {}.\n", shared.join(", "));
+            reference += &format!("\nIt also takes these options of `run`: {}.\n", shared.join("; "));
         }
     }
     assert_generated("commands.md", &reference);

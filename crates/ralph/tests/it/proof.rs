@@ -75,6 +75,31 @@ fn an_agents_file_lands_even_where_a_gate_has_left_others() {
 }
 
 #[test]
+fn source_in_a_folder_that_is_named_like_a_cache_is_no_cache() {
+    for (ignored, setup, file) in
+        [("build/\n", "true", "src/build/h"), ("", "mkdir -p build; touch build/stamp", "build/h")]
+    {
+        let world = World::with(&[("prd.json", &prd([story(1)])), (".gitignore", ignored)]);
+        world.configure(json!({"commands": {"setup": setup, "test": format!("[ ! -e src ] || cat {file}")}}));
+        let ran = world.agent(&format!("build; mkdir -p $(dirname {file}); echo h > {file}; claim")).run("1");
+        assert_eq!((ran.code == Some(0), world.landed_file(file) == "h\n"), (ignored.is_empty(), ignored.is_empty()));
+    }
+}
+
+#[test]
+fn a_file_that_looks_like_a_gates_report_lands_once_a_gate_misses_it() {
+    let world = World::with(&[
+        ("prd.json", &prd([story(1)])),
+        (
+            "check.sh",
+            "[ -e a.json ] || echo 1 > a.json; [ ! -e src ] || grep -q mine a.json || { echo 'bad a.json'; exit 1; }\n",
+        ),
+    ]);
+    world.agent("build; once && echo mine > a.json; claim").run("").exits(0);
+    assert_eq!(world.landed_file("a.json"), "mine\n");
+}
+
+#[test]
 fn a_folder_may_become_a_link() {
     let world = World::with(&[("prd.json", &prd([story(1)])), ("docs/a.md", "a\n")]);
     world.agent("mv docs manual; ln -s manual docs; build; claim").run("").exits(0);

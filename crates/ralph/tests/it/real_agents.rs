@@ -147,7 +147,7 @@ fn claude_and_codex_find_the_skills_and_can_save_a_login() {
         );
         world.ralph("skill install --user").exits(0);
         world.ralph("run").exits(0);
-        assert!(model.requests()[0].1.contains("Runs a plan unattended"), "{agent}");
+        assert!(model.requests()[0].1.contains("ralph-prd"), "{agent}");
         assert_eq!(
             (world.home.join(login).exists(), world.home.join("outside").exists()),
             (true, !ralph_runner::sandbox::is_available())

@@ -212,6 +212,12 @@ impl Repo {
             .collect())
     }
 
+    /// The dependency folder that `path` lies in, unless `commit` has that folder.
+    pub fn untracked_dependencies<'p>(&self, commit: &Oid, path: &'p str) -> Option<&'p str> {
+        ralph_core::guard::dependency_folder(path)
+            .filter(|folder| self.blob(commit, folder).is_ok_and(|found| found.is_none()))
+    }
+
     pub fn parent(&self, commit: &Oid) -> Result<Option<Oid>> {
         self.objects.resolve(&format!("{commit}^"))
     }

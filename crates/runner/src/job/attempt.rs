@@ -60,7 +60,7 @@ impl Bench<'_> {
             cancelled: answer.cancelled,
             timed_out: answer.timed_out,
             unchanged,
-            protected: protected.into_iter().map(|delta| delta.path).chain(capture.submodules).collect(),
+            protected: protected.into_iter().map(|delta| delta.path).chain(capture.submodules.clone()).collect(),
             ..self.examine(job, &tree, &deltas, &start.conflicts)?
         };
         found.forbidden.extend(unwanted.into_iter().map(|folder| format!("{folder} is a dependency folder")));
@@ -71,7 +71,7 @@ impl Bench<'_> {
             .then(|| self.save(&tree, tip))
             .transpose()?;
         self.emit(Event::WorkSaved { task: id.clone(), work, unchanged, notes });
-        self.slot.set_aside(&capture.tree, &aside, &not_work)?;
+        self.slot.set_aside(&capture, &aside, &not_work)?;
         Ok(match outcome {
             Outcome::NotJudged(error) => Event::Interrupted { slot: self.number, error },
             Outcome::Blocked { question } => Event::Blocked { task: id, reason: question },
@@ -123,7 +123,11 @@ impl Bench<'_> {
             self.copied.iter().any(|copy| copy == path)
                 && (site.copies.for_all.iter().any(|copy| copy == path) || !site.copies.is_rewritten(&slot, path))
         };
-        let wanted: Vec<_> = paths::named_in(&job.task().text).collect();
+        // A file that was taken for a gate's output is the agent's after all, if a gate then missed it.
+        let red = job.record.setback.as_ref().and_then(Setback::red);
+        let missed =
+            red.into_iter().flat_map(|red| red.set_aside.iter().filter(|path| red.output.contains(paths::name(path))));
+        let wanted: Vec<_> = paths::named_in(&job.task().text).chain(missed.map(String::as_str)).collect();
         let mut unwanted = BTreeSet::new();
         let mut is_unwanted = |path: &str| {
             site.unwanted_folder(&job.tip, path).map(|folder| unwanted.insert(folder.to_owned())).is_some()

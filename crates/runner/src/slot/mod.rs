@@ -17,8 +17,8 @@ use std::sync::Arc;
 pub use copies::Copies;
 pub use env::Environment;
 pub use pool::Pool;
-use ralph_core::paths;
 use ralph_core::run::Oid;
+use ralph_core::{paths, stack};
 use serde::{Deserialize, Serialize};
 use submodules::Submodules;
 use tree::{WorkTree, os_path};
@@ -91,6 +91,8 @@ pub struct Capture {
     pub tree: Oid,
     /// Submodules with edits inside.
     pub submodules: Vec<String>,
+    /// New files that are taken for the gates' output.
+    left_out: Vec<String>,
 }
 
 impl Slot {
@@ -198,9 +200,34 @@ impl Slot {
         ralph_core::text::digest(disk::read_input(&self.path().join(path)).ok().flatten().unwrap_or_default())
     }
 
-    /// Whether a file is what the gates leave, rather than one that an agent has written under the same name.
+    /// Whether a file is just what the gates once left.
     fn is_residue(&self, path: &str) -> bool {
-        self.memory.residue.get(path).is_some_and(|hash| paths::looks_generated(path) || *hash == self.hash(path))
+        self.memory.residue.get(path).is_some_and(|hash| *hash == self.hash(path))
+    }
+
+    /// Whether an untracked folder stays warm. Deep among the source, one that is named like a build folder is more source.
+    fn is_cache(&self, folder: &str) -> bool {
+        let above = paths::folder(folder);
+        let is_beside_manifest =
+            || above.is_empty() || disk::names(&self.path().join(above)).iter().any(|name| stack::is_manifest(name));
+        paths::is_cache(folder)
+            && (!paths::is_build_folder(folder) || self.is_marked_as_cache(folder) || is_beside_manifest())
+    }
+
+    fn is_marked_as_cache(&self, folder: &str) -> bool {
+        self.path().join(folder).join("CACHEDIR.TAG").exists()
+    }
+
+    /// Gives the build folders that git does not ignore file by file: they may come to hold source too.
+    fn spell_out(&self, strays: &mut Vec<String>) -> Result<()> {
+        let is_doubtful = |path: &str| paths::is_build_folder(path) && !self.is_marked_as_cache(path);
+        if strays.iter().any(|path| is_doubtful(path)) {
+            let files: Vec<_> =
+                self.unignored(&[])?.iter().map(|path| String::from_utf8_lossy(path).into_owned()).collect();
+            strays.retain(|path| !is_doubtful(path) || !files.iter().any(|file| file.starts_with(path)));
+            strays.extend(files);
+        }
+        Ok(())
     }
 
     /// The new files that git would commit, less fixtures and caches. A path in `wanted` is never taken for either.
@@ -230,7 +257,7 @@ impl Slot {
 
     /// Takes the files as they are, whatever the agent did with git. Paths in `skipped` count as unchanged.
     pub fn capture(&mut self, wanted: &[&str], skipped: &mut dyn FnMut(&str) -> bool) -> Result<Capture> {
-        let mut submodules = self.submodules.edited()?;
+        let mut submodules = self.submodules.edited(&self.tree)?;
         let mut scan = loop {
             let scan = self.tree.scan(|| self.unignored(wanted))?;
             let nested: Vec<_> = scan.untracked.iter().filter(|path| path.ends_with(b"/")).collect();
@@ -241,26 +268,27 @@ impl Slot {
             let declared = std::fs::read_to_string(self.path().join(".gitmodules")).unwrap_or_default();
             for folder in nested {
                 let name = String::from_utf8_lossy(&folder[..folder.len() - 1]).into_owned();
-                let is_submodule = declared.lines().any(|line| line.trim() == format!("path = {name}"));
+                let is_submodule = submodules::declared(&declared).any(|path| path == name);
                 let folder = self.path().join(os_path(folder));
                 disk::remove(&if is_submodule { folder } else { folder.join(".git") })?;
                 submodules.extend(is_submodule.then_some(name));
             }
         };
-        for path in scan
+        // A report differs each time that it is made.
+        let is_report = |path: &str| self.memory.residue.contains_key(path) && paths::looks_generated(path);
+        let is_left_by_gates = |path: &mut Vec<u8>| {
+            str::from_utf8(path).is_ok_and(|path| !wanted.contains(&path) && (is_report(path) || self.is_residue(path)))
+        };
+        let left_out = scan
             .untracked
-            .extract_if(.., |path| {
-                str::from_utf8(path).is_ok_and(|path| !wanted.contains(&path) && self.is_residue(path))
-            })
-            .collect::<Vec<_>>()
-        {
-            disk::remove(&self.path().join(os_path(&path)))?;
-        }
+            .extract_if(.., is_left_by_gates)
+            .map(|path| String::from_utf8_lossy(&path).into_owned())
+            .collect();
         let mut is_skipped = |path: &mut Vec<u8>| skipped(&String::from_utf8_lossy(path));
         self.differs_from_index = scan.modified.extract_if(.., &mut is_skipped).count() > 0 || !submodules.is_empty();
         scan.untracked.retain_mut(|path| !is_skipped(path));
         let paths = [scan.modified, scan.untracked].concat();
-        Ok(Capture { tree: self.tree.absorb(&paths)?, submodules })
+        Ok(Capture { tree: self.tree.absorb(&paths)?, submodules, left_out })
     }
 
     /// The tracked files that have been touched, and the strays.
@@ -278,10 +306,11 @@ impl Slot {
         let mut strays = Vec::new();
         for raw in untracked {
             let path = String::from_utf8_lossy(&raw).into_owned();
-            let is_whole = |inner: &str| paths::is_cache(inner) || self.is_fixture(&format!("{path}{inner}"));
+            let is_whole =
+                |inner: &str| self.is_cache(&format!("{path}{inner}")) || self.is_fixture(&format!("{path}{inner}"));
             if str::from_utf8(&raw).is_err() && !self.is_checkout() {
                 disk::remove(&self.path().join(os_path(&raw)))?;
-            } else if path.ends_with('/') && !paths::is_cache(&path) && !self.is_fixture(&path) {
+            } else if path.ends_with('/') && !self.is_cache(&path) && !self.is_fixture(&path) {
                 let inside = disk::files_under(&self.path().join(&path), &is_whole);
                 // A folder with nothing in it to keep goes as a whole: git commits no empty folder.
                 let stays = inside.iter().any(|inner| {
@@ -314,12 +343,16 @@ impl Slot {
         self.clear(&self.strays()?, |_| Ok(()))
     }
 
-    /// After [`Self::capture`] gave `tree`: moves the ignored files that the attempt made to `aside`.
-    pub fn set_aside(&mut self, tree: &Oid, aside: &Path, copied: &[String]) -> Result<()> {
+    /// Moves the files that the attempt made, and that are not in its capture, to `aside`.
+    pub fn set_aside(&mut self, capture: &Capture, aside: &Path, copied: &[String]) -> Result<()> {
         let is_attempts = |path: &str| {
             !copied.iter().any(|copy| copy == path) && !self.is_residue(path) && !path.contains("__pycache__/")
         };
-        let strays = self.strays()?;
+        let mut strays = self.strays()?;
+        // Those in a build folder are not listed.
+        strays.extend(
+            capture.left_out.iter().filter(|path| paths::ancestors(path).any(|folder| self.is_cache(folder))).cloned(),
+        );
         self.clear(&strays, |path| {
             if is_attempts(path) { disk::rename(&self.path().join(path), &aside.join(path)) } else { Ok(()) }
         })?;
@@ -327,7 +360,7 @@ impl Slot {
             .iter()
             .filter(|path| self.is_undeclared(path))
             .try_for_each(|path| disk::remove(&self.path().join(path)))?;
-        self.known = if self.differs_from_index { Known::NoStrays } else { Known::Tree(tree.clone()) };
+        self.known = if self.differs_from_index { Known::NoStrays } else { Known::Tree(capture.tree.clone()) };
         Ok(())
     }
 
@@ -346,29 +379,22 @@ impl Slot {
         let added = if staged { self.tree.staged_beyond(tree)? } else { Vec::new() };
         let tree = if added.is_empty() { tree.clone() } else { self.tree.absorb(&added)? };
         let (modified, mut strays) = self.changes()?;
-        // A folder such as `build/` may hold source too, unless git ignores it or a tool marks it as its own.
-        let is_doubtful =
-            |path: &mut String| paths::is_build_folder(path) && !self.path().join(&path).join("CACHEDIR.TAG").exists();
-        if strays.extract_if(.., is_doubtful).count() > 0 {
-            strays.extend(self.unignored(&[])?.iter().map(|path| String::from_utf8_lossy(path).into_owned()));
-        }
+        self.spell_out(&mut strays)?;
         // Reports with a time in their names would fill the memory.
         let is_kept = |path: &&String| {
             !path.ends_with("/.")
+                && !paths::is_build_folder(path)
                 && !copied.contains(path)
                 && (self.memory.residue.len() < 2000 || self.memory.residue.contains_key(*path))
         };
-        let left: Vec<_> = strays
-            .iter()
-            .filter(is_kept)
-            .take(2000)
-            .map(|path| (path.clone(), if paths::looks_generated(path) { String::new() } else { self.hash(path) }))
-            .collect();
+        let left: Vec<_> =
+            strays.iter().filter(is_kept).take(2000).map(|path| (path.clone(), self.hash(path))).collect();
         self.memory.residue.extend(left);
         self.clear(&strays, |_| Ok(()))?;
         self.store()?;
         let tree = if modified.is_empty() { tree } else { self.tree.absorb(&modified)? };
-        self.known = if self.submodules.edited()?.is_empty() { Known::Tree(tree.clone()) } else { Known::Nothing };
+        self.known =
+            if self.submodules.edited(&self.tree)?.is_empty() { Known::Tree(tree.clone()) } else { Known::Nothing };
         Ok(tree)
     }
 

@@ -39,7 +39,8 @@ impl Slot {
 
     /// Keeps what set-up made. Gives the tree with its changes to tracked files.
     pub fn end_setup(&mut self, tree: &Oid, succeeded: Option<&str>, copied: &[String]) -> Result<Oid> {
-        let (modified, strays) = self.changes()?;
+        let (modified, mut strays) = self.changes()?;
+        self.spell_out(&mut strays)?;
         let is_made = |path: &String| {
             !copied.contains(path) && (!path.ends_with("/.") || disk::names(&self.path().join(path)).is_empty())
         };

@@ -14,12 +14,18 @@ pub struct Submodules {
     pub missing: Vec<String>,
 }
 
+/// The paths in a `.gitmodules` file.
+pub fn declared(file: &str) -> impl Iterator<Item = &str> {
+    let settings = file.lines().filter_map(|line| line.split_once('='));
+    settings.filter(|(key, _)| key.trim() == "path").map(|(_, path)| path.trim().trim_matches('"'))
+}
+
 impl Submodules {
     pub fn check_out(&mut self, parent: &WorkTree, tree: &Oid) -> Result<()> {
         let declared = parent.repo.objects.text(&format!("{tree}:.gitmodules"))?;
-        let paths = declared.lines().filter_map(|line| line.split_once('=').filter(|(key, _)| key.trim() == "path"));
+        let paths = self::declared(&declared);
         let mut known = std::mem::take(self).present;
-        for path in paths.map(|(_, path)| path.trim().trim_matches('"')) {
+        for path in paths {
             let Some(entry) = parent.repo.objects.entry(tree, path)?.filter(|entry| entry.is_submodule()) else {
                 continue;
             };
@@ -43,20 +49,28 @@ impl Submodules {
                     }
                     self.present.insert(path.to_owned(), (inner, nested));
                 }
-                None => self.missing.push(path.to_owned()),
+                None => {
+                    let folder = parent.path.join(path);
+                    disk::names(&folder)
+                        .iter()
+                        .filter(|_| !parent.is_checkout())
+                        .try_for_each(|name| disk::remove(&folder.join(name)))?;
+                    self.missing.push(path.to_owned());
+                }
             }
         }
         Ok(())
     }
 
-    pub fn edited(&self) -> Result<Vec<String>> {
-        let mut edited = Vec::new();
+    pub fn edited(&self, parent: &WorkTree) -> Result<Vec<String>> {
+        let is_filled = |path: &&String| !parent.is_checkout() && !disk::names(&parent.path.join(path)).is_empty();
+        let mut edited: Vec<_> = self.missing.iter().filter(is_filled).cloned().collect();
         for (path, (inner, nested)) in &self.present {
             let scan = inner.path.is_dir().then(|| inner.scan(|| inner.unignored([]))).transpose()?;
             // Touching a file is no edit.
             let is_changed = |paths: &[Vec<u8>]| !paths.is_empty() && inner.differs();
             if scan.is_none_or(|scan| is_changed(&scan.modified) || !scan.untracked.is_empty())
-                || !nested.edited()?.is_empty()
+                || !nested.edited(inner)?.is_empty()
             {
                 edited.push(path.clone());
             }

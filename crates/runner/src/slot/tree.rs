@@ -1,5 +1,5 @@
 //! A folder of files, seen through the user's repository and an index of ralph's own. The repository inside the folder is
-//! the agent's to use, and nothing here reads it.
+//! the agent's to use, and its config and hooks are never trusted.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
