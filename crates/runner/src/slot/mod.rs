@@ -349,10 +349,8 @@ impl Slot {
             !copied.iter().any(|copy| copy == path) && !self.is_residue(path) && !path.contains("__pycache__/")
         };
         let mut strays = self.strays()?;
-        // Those in a build folder are not listed.
-        strays.extend(
-            capture.left_out.iter().filter(|path| paths::ancestors(path).any(|folder| self.is_cache(folder))).cloned(),
-        );
+        // A build folder with nothing tracked in it is listed as one.
+        strays.extend(capture.left_out.iter().filter(|path| !strays.contains(path)).cloned().collect::<Vec<_>>());
         self.clear(&strays, |path| {
             if is_attempts(path) { disk::rename(&self.path().join(path), &aside.join(path)) } else { Ok(()) }
         })?;
