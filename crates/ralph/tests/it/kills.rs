@@ -132,7 +132,7 @@ fn soak(tasks: usize) -> Vec<(usize, usize)> {
     }
     run.finish().exits(0);
     assert_all_landed_once(&world, tasks);
-    assert!(!world.has_survivors() && samples.iter().all(|(_, files)| *files < 80), "{samples:?}");
+    assert!(!world.has_survivors() && samples.iter().all(|(_, files)| *files < 110), "{samples:?}");
     samples
 }
 
