@@ -57,7 +57,7 @@ fn a_build_cannot_take_a_changed_file_for_an_old_one() {
     let world = World::with_tasks(1);
     world
         .agent("build; touch -t 200001010000 src/T1.txt; claim")
-        .run("--test '[ ! -e src ] || [ src/T1.txt -nt README.md ]'")
+        .run("--test 'touch -t 200101010000 built; [ ! -e src ] || [ src/T1.txt -nt built ]'")
         .exits(0);
 }
 
