@@ -12,6 +12,7 @@ use crate::run::{Record, Red, Setback};
 use crate::{Fault, notes, text};
 
 pub const FOLDER: &str = ".ralph/prompts";
+pub const SPEC: &str = "PROJECT_SPEC.md";
 pub const BUDGET: usize = 16_000;
 
 macro_rules! templates {

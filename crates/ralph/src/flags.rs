@@ -54,30 +54,17 @@ pub struct AgentFlags {
 
 impl AgentFlags {
     pub fn settings(&self) -> Settings {
-        let Self {
-            agent,
-            agent_cmd,
-            model,
-            agent_arg: agent_args,
-            no_sandbox: _,
-            timeout,
-            idle_timeout,
-            max_wait,
-            max_cost,
-            max_tokens,
-            max_time,
-        } = self.clone();
         Settings {
-            agent,
-            agent_cmd,
-            model,
-            agent_args,
-            timeout,
-            idle_timeout,
-            max_wait,
-            max_cost,
-            max_tokens,
-            max_time,
+            agent: self.agent.clone(),
+            agent_cmd: self.agent_cmd.clone(),
+            model: self.model.clone(),
+            agent_args: self.agent_arg.clone(),
+            timeout: self.timeout,
+            idle_timeout: self.idle_timeout,
+            max_wait: self.max_wait,
+            max_cost: self.max_cost,
+            max_tokens: self.max_tokens,
+            max_time: self.max_time,
             ..Settings::default()
         }
     }

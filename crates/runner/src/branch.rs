@@ -62,7 +62,7 @@ impl Branch {
     fn look_at(repo: &Repo, name: String, target: &Target, commits: bool) -> Result<Self> {
         let run = RunFolder::of(repo, &target.plan.name, &name, commits);
         let (state, runs) = (run.state()?, RunFolder::all(repo));
-        let reference = if commits { format!("refs/heads/{name}") } else { run.stand_in() };
+        let reference = run.reference(&name, commits);
         let (found, mut head) = (repo.objects.resolve(&reference)?, repo.head()?);
         let is_on_it = head.as_ref() == Some(&name);
         // The checkout follows another run, or is its slot.

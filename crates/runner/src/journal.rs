@@ -79,6 +79,11 @@ impl RunFolder {
         format!("{}/tip", self.refs())
     }
 
+    /// The ref that the run lands on.
+    pub fn reference(&self, branch: &str, commits: bool) -> String {
+        if commits { format!("refs/heads/{branch}") } else { self.stand_in() }
+    }
+
     /// Where a live run says what each slot is doing.
     pub fn activity(&self) -> PathBuf {
         self.path.join("activity.json")

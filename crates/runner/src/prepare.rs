@@ -80,8 +80,7 @@ impl Prepared {
         let mut flags = request.flags.clone();
         let (mut target, users, others, is_new_task) = read_source(project, &request.source, &mut flags)?;
         let mut given = configured.layer(None, &flags);
-        let mut branch_name =
-            given.branch.clone().or(users.branch.clone()).unwrap_or_else(|| format!("ralph/{}", target.name));
+        let mut branch_name = target.branch(given.branch.clone(), &users);
         // A run with commits would take its ticks for the user's, and lack its code.
         if given.commits()
             && project
@@ -174,7 +173,7 @@ impl Prepared {
             plan_path: Some(target.plan.name.as_str()).filter(|_| !self.is_new_task),
             progress_path: Some(&target.progress.name),
             design_path: target.design.path.exists().then_some(&target.design.name),
-            spec_path: Some(crate::site::SPEC).filter(|spec| self.project.root.join(spec).exists()),
+            spec_path: Some(prompt::SPEC).filter(|spec| self.project.root.join(spec).exists()),
             hints: state.map_or(&[], |state| &state.steering.hints),
         };
         let brief = Brief {

@@ -65,7 +65,7 @@ pub fn checkout(repo: &Arc<Repo>) -> Result<Option<String>> {
     }
     let start = ledger.state.start.clone();
     start.base.iter().chain([&start.branch]).try_for_each(|branch| take_back(repo, branch, &hold.git))?;
-    let reference = if start.settings.commits() { format!("refs/heads/{}", start.branch) } else { run.stand_in() };
+    let reference = run.reference(&start.branch, start.settings.commits());
     repo.objects
         .resolve(&reference)?
         .filter(|tip| *tip != ledger.state.tip)

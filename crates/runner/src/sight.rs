@@ -103,7 +103,7 @@ impl Sight {
         }
         let (target, plan) = Target::read(project, path)?;
         let configured = project.config().ok().and_then(|(config, _)| config.settings.branch);
-        let branch = configured.or(plan.branch.clone()).unwrap_or_else(|| format!("ralph/{}", target.name));
+        let branch = target.branch(configured, &plan);
         let tip = project.repo.as_ref().map(|repo| repo.branch(&branch)).transpose()?.flatten();
         let mut sight = Self {
             project: project.clone(),
@@ -158,8 +158,7 @@ impl Sight {
     /// Looks again at what the journal does not hold: the branch, the plan, and what each slot is doing.
     pub fn refresh(&mut self) -> Result<()> {
         let Some(run) = &self.run else { return self.read_plan() };
-        let reference =
-            if self.state.settings().commits() { format!("refs/heads/{}", self.branch) } else { run.stand_in() };
+        let reference = run.reference(&self.branch, self.state.settings().commits());
         self.tip = self.project.repo()?.objects.resolve(&reference)?;
         self.read_activity();
         self.read_plan()

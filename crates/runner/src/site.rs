@@ -26,8 +26,6 @@ use crate::sandbox::Sandbox;
 use crate::slot::{Copies, Environment, Pool};
 use crate::target::Target;
 
-pub const SPEC: &str = "PROJECT_SPEC.md";
-
 pub struct Site {
     pub repo: Arc<Repo>,
     pub run: RunFolder,

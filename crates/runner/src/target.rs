@@ -130,6 +130,11 @@ impl Target {
         }
     }
 
+    /// The branch that is asked for, else the plan's, else one of the target's name.
+    pub(crate) fn branch(&self, chosen: Option<String>, plan: &Plan) -> String {
+        chosen.or(plan.branch.clone()).unwrap_or_else(|| format!("ralph/{}", self.name))
+    }
+
     /// The Quality Checks that apply to `plan`: a review has those of the plan that it is about.
     pub fn checks<'a>(&'a self, plan: &'a Plan) -> &'a [ralph_core::gate::Gate] {
         &self.reviewed.as_ref().map_or(plan, |(_, reviewed)| reviewed).gates

@@ -2,6 +2,7 @@
 
 use clap::Args;
 use ralph_core::document::Kind;
+use ralph_core::prompt::SPEC;
 use ralph_core::stack::{self, Files, Stack};
 use ralph_core::{gate, paths, text};
 use ralph_runner::desk::Commission;
@@ -10,20 +11,6 @@ use ralph_runner::{DiskFiles, Error, Project, Result, disk};
 use super::documents;
 use crate::flags::AgentFlags;
 
-pub const SPEC: &str = "PROJECT_SPEC.md";
-const MANIFESTS: &[&str] = &[
-    "package.json",
-    "pyproject.toml",
-    "requirements.txt",
-    "requirements-dev.txt",
-    "setup.cfg",
-    "Cargo.toml",
-    "go.mod",
-    "Gemfile",
-    "pom.xml",
-    "build.gradle",
-    "build.gradle.kts",
-];
 const TEST_TOOLS: &str = "vitest jest mocha ava playwright cypress testing-library supertest pytest hypothesis tox proptest insta rstest criterion testify ginkgo rspec minitest junit mockito";
 
 #[derive(Debug, Args)]
@@ -90,8 +77,10 @@ pub fn refreshed(project: &Project, old: &str) -> Result<String> {
         .into_iter()
         .chain(gates.iter().map(|gate| (&*gate.name, &*gate.command)))
         .map(|(name, command)| format!("{name}: `{}`", text::one_line(command)));
-    let declared: String = MANIFESTS
+    let declared: String = files
+        .names(&stack.folder)
         .iter()
+        .filter(|name| stack::is_manifest(name) && !paths::is_lock_file(name))
         .map(|name| files.read(&format!("{}{name}", stack.folder)))
         .chain(gates.iter().map(|gate| format!(" {} ", gate.command)))
         .collect();

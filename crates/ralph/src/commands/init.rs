@@ -41,7 +41,7 @@ impl Init {
             path => disk::replace(&path, text).map(|()| say!("Wrote {name}")),
         };
         create(&project.name_of(&project.config_path()), &config(&stack))?;
-        create(analyze::SPEC, &analyze::refreshed(&project, "")?)?;
+        create(ralph_core::prompt::SPEC, &analyze::refreshed(&project, "")?)?;
         let has_plan = ralph_runner::find(&project, None).is_ok();
         let asked = || {
             Starter::from_str(

@@ -27,7 +27,7 @@ use crate::git::Objects;
 use crate::prepare::template_error;
 use crate::process::{Cancel, Env};
 use crate::session::Message;
-use crate::site::{SPEC, Site};
+use crate::site::Site;
 use crate::slot::Slot;
 use crate::target::OwnFile;
 
@@ -213,7 +213,7 @@ impl<'a> Bench<'a> {
             plan_path: plan.as_deref(),
             progress_path: progress.as_deref(),
             design_path: design.as_deref(),
-            spec_path: Some(SPEC).filter(|spec| self.slot.path().join(spec).exists()),
+            spec_path: Some(prompt::SPEC).filter(|spec| self.slot.path().join(spec).exists()),
             hints: &job.hints,
         };
         render(&project, &notes)

@@ -12,7 +12,7 @@ use crate::disk;
 use crate::error::Result;
 use crate::git::Repo;
 
-const INSTRUCTIONS: &[&str] = &["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "GEMINI.md", "PROJECT_SPEC.md"];
+const INSTRUCTIONS: &[&str] = &["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "GEMINI.md", ralph_core::prompt::SPEC];
 /// A task that names a source file means to change it, and a copy would keep that change from landing.
 const DOCUMENTS: &str = "md mdx txt rst adoc pdf png jpg jpeg gif svg html json yaml yml csv";
 
